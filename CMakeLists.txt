@@ -1,0 +1,33 @@
+cmake_minimum_required(VERSION 3.22)
+project(tenon VERSION 0.1.0 DESCRIPTION "A small tensor runtime" LANGUAGES C)
+
+set(under_ci OFF)
+if("$ENV{CI}" MATCHES "^([Tt]rue|1)$")
+    set(under_ci ON)
+endif()
+
+option(TENON_BUILD_TESTS "Build the C tests" OFF)
+option(TENON_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TENON_WERROR "Treat compiler warnings as errors" OFF)
+option(TENON_REQUIRE_LIBRARIES "Fail if an enabled backend's library cannot be had" ${under_ci})
+option(TENON_FETCH_LIBRARIES "Unpack missing libraries from the distribution's packages" ON)
+option(TENON_WITH_ONEDNN "Build the oneDNN plugin" ON)
+option(TENON_WITH_OPENBLAS "Build the OpenBLAS plugin" ON)
+set(TENON_ONEDNN_ROOT "" CACHE PATH "Take oneDNN from this prefix and nowhere else")
+set(TENON_OPENBLAS_ROOT "" CACHE PATH "Take OpenBLAS from this prefix and nowhere else")
+set(TENON_DEPS_DIR "${PROJECT_SOURCE_DIR}/.deps" CACHE PATH "Where fetched libraries are unpacked")
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Compiler)
+include(Sources)
+include(Libraries)
+include(Core)
+include(Plugins)
+
+add_subdirectory(tools)
+tenon_add_subdirectories(backends/* python examples benchmarks)
+
+if(TENON_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

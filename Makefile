@@ -1,0 +1,72 @@
+# The front door to the CMake build; docs/building.md describes each target.
+
+BUILD ?= build
+CMAKE_ARGS ?=
+JOBS ?= $(shell nproc 2>/dev/null || echo 2)
+export PYTHON ?= python3
+
+VENV := .venv
+FULL_VENV := .deps/venv-full
+ONEDNN3 := .deps/onednn3
+IN_CI := $(if $(filter true True 1,$(CI)),-DTENON_WERROR=ON -DTENON_REQUIRE_LIBRARIES=ON)
+WITH_PACKAGE := TENON_BUILD_DIR="$(abspath $(BUILD))" PYTHONPATH="$(abspath $(BUILD))/python"
+
+# $(call build,FOLDER,CMAKE OPTIONS)
+build = cmake -S . -B $(1) $(IN_CI) $(2) $(CMAKE_ARGS) && cmake --build $(1) --parallel $(JOBS)
+# $(call ctest,FOLDER)
+ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error --timeout 600
+
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: all run test test-full test-c test-sanitize test-python test-onednn3 test-build \
+	bench lint format venv venv-full clean
+
+all:
+	$(call build,$(BUILD))
+
+run: all
+	$(BUILD)/bin/run_check
+
+test: test-c test-python test-sanitize lint
+
+test-full: test test-onednn3 venv-full
+	$(WITH_PACKAGE) $(FULL_VENV)/bin/python -m pytest -m full
+
+test-build: venv
+	$(call build,$(BUILD),-DTENON_BUILD_TESTS=ON -DPython_EXECUTABLE="$(abspath $(VENV))/bin/python")
+
+test-c: test-build
+	$(call ctest,$(BUILD))
+
+test-python: test-build
+	$(WITH_PACKAGE) $(VENV)/bin/python -m pytest
+
+test-sanitize:
+	$(call build,$(BUILD)/sanitize,-DTENON_BUILD_TESTS=ON -DTENON_SANITIZE=ON -DTENON_WERROR=ON \
+		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1")
+	$(call ctest,$(BUILD)/sanitize)
+
+test-onednn3: BUILD := $(BUILD)/onednn3
+test-onednn3: venv
+	sh scripts/make_venv.sh $(ONEDNN3) requirements/onednn3.txt
+	$(MAKE) test-c test-python run BUILD=$(BUILD) CMAKE_ARGS='$(CMAKE_ARGS) \
+		-DTENON_REQUIRE_LIBRARIES=ON -DTENON_ONEDNN_ROOT="$(abspath $(ONEDNN3))"'
+
+bench: venv
+	$(call build,$(BUILD),-DPython_EXECUTABLE="$(abspath $(VENV))/bin/python")
+	$(WITH_PACKAGE) $(VENV)/bin/python -m benchmarks $(BENCH_ARGS)
+
+lint: test-build
+	$(VENV)/bin/python scripts/lint.py --build $(BUILD)
+
+format: venv
+	$(VENV)/bin/python scripts/lint.py --format
+
+venv:
+	@sh scripts/make_venv.sh $(VENV) requirements/test.txt
+
+venv-full:
+	@sh scripts/make_venv.sh $(FULL_VENV) requirements/full.txt
+
+clean:
+	rm -rf $(BUILD)

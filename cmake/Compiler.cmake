@@ -1,0 +1,53 @@
+# Language, warnings and output layout for every target. No flag here depends on the build machine.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the layout of an installation, so it can be moved or copied as it is.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib")
+
+if(MSVC)
+    set(c_flags /W3)
+    set(werror_flag /WX)
+    set(TENON_AVX2_FLAGS /arch:AVX2)
+    set(TENON_AVX512_FLAGS /arch:AVX512)
+else()
+    set(c_flags -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes
+        -Wpointer-arith -Werror=implicit-function-declaration
+        -fno-math-errno -ffunction-sections -fdata-sections)
+    set(werror_flag -Werror)
+    set(TENON_AVX2_FLAGS -mavx2 -mfma -mf16c -ffp-contract=fast)
+    set(TENON_AVX512_FLAGS -mavx512f -mavx512vl -mavx512bw -mavx512dq ${TENON_AVX2_FLAGS})
+    add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+endif()
+
+if(TENON_WERROR)
+    list(APPEND c_flags ${werror_flag})
+endif()
+
+if(TENON_SANITIZE)
+    set(sanitizers -fsanitize=address,undefined)
+    list(APPEND c_flags ${sanitizers} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(${sanitizers})
+endif()
+
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_flags}>")
+
+# Makes a symbol that no linked library defines a link error, and not a failure at load time.
+function(tenon_forbid_undefined_symbols target)
+    if(NOT WIN32 AND NOT TENON_SANITIZE)
+        target_link_options(${target} PRIVATE LINKER:--no-undefined)
+    endif()
+endfunction()

@@ -1,0 +1,37 @@
+# Sources are found by pattern, so adding a file needs no change to the build.
+
+# tenon_glob_sources(<out> <pattern>...)
+# Lists the files that match, in subfolders too. The end of a file's name decides where it is
+# compiled and with which flags: _avx2, _avx512, _posix, _windows.
+function(tenon_glob_sources out)
+    list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE patterns)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+    if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+        list(FILTER sources EXCLUDE REGEX "_avx(2|512)\\.c$")
+    endif()
+    if(WIN32)
+        list(FILTER sources EXCLUDE REGEX "_posix\\.c$")
+    else()
+        list(FILTER sources EXCLUDE REGEX "_windows\\.c$")
+    endif()
+    foreach(source IN LISTS sources)
+        if(source MATCHES "_(avx2|avx512)\\.c$")
+            string(TOUPPER "${CMAKE_MATCH_1}" isa)
+            set_property(SOURCE "${source}" PROPERTY COMPILE_OPTIONS ${TENON_${isa}_FLAGS})
+        elseif(source MATCHES "_posix\\.c$")
+            set_property(SOURCE "${source}" PROPERTY COMPILE_DEFINITIONS "_GNU_SOURCE=")
+        endif()
+    endforeach()
+    set(${out} "${sources}" PARENT_SCOPE)
+endfunction()
+
+# tenon_add_subdirectories(<pattern>...)
+# Enters each matching folder that has a CMakeLists.txt of its own.
+function(tenon_add_subdirectories)
+    list(TRANSFORM ARGN APPEND "/CMakeLists.txt" OUTPUT_VARIABLE patterns)
+    file(GLOB scripts CONFIGURE_DEPENDS ${patterns})
+    foreach(script IN LISTS scripts)
+        cmake_path(GET script PARENT_PATH folder)
+        add_subdirectory("${folder}")
+    endforeach()
+endfunction()
