@@ -9,7 +9,6 @@ VENV := .venv
 FULL_VENV := .deps/venv-full
 ONEDNN3 := .deps/onednn3
 IN_CI := $(if $(filter true True 1,$(CI)),-DTENON_WERROR=ON -DTENON_REQUIRE_LIBRARIES=ON)
-WITH_PACKAGE := TENON_BUILD_DIR="$(abspath $(BUILD))" PYTHONPATH="$(abspath $(BUILD))/python"
 
 # $(call build,FOLDER,CMAKE OPTIONS)
 build = cmake -S . -B $(1) $(IN_CI) $(2) $(CMAKE_ARGS) && cmake --build $(1) --parallel $(JOBS)
@@ -30,7 +29,7 @@ run: all
 test: test-c test-python test-sanitize lint
 
 test-full: test test-onednn3 venv-full
-	$(WITH_PACKAGE) $(FULL_VENV)/bin/python -m pytest -m full
+	TENON_BUILD_DIR=$(BUILD) $(FULL_VENV)/bin/python -m pytest -m full
 
 test-build: venv
 	$(call build,$(BUILD),-DTENON_BUILD_TESTS=ON -DPython_EXECUTABLE="$(abspath $(VENV))/bin/python")
@@ -39,7 +38,7 @@ test-c: test-build
 	$(call ctest,$(BUILD))
 
 test-python: test-build
-	$(WITH_PACKAGE) $(VENV)/bin/python -m pytest
+	TENON_BUILD_DIR=$(BUILD) $(VENV)/bin/python -m pytest
 
 test-sanitize:
 	$(call build,$(BUILD)/sanitize,-DTENON_BUILD_TESTS=ON -DTENON_SANITIZE=ON -DTENON_WERROR=ON \
@@ -54,7 +53,7 @@ test-onednn3: venv
 
 bench: venv
 	$(call build,$(BUILD),-DPython_EXECUTABLE="$(abspath $(VENV))/bin/python")
-	$(WITH_PACKAGE) $(VENV)/bin/python -m benchmarks $(BENCH_ARGS)
+	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python -m benchmarks $(BENCH_ARGS)
 
 lint: test-build
 	$(VENV)/bin/python scripts/lint.py --build $(BUILD)
@@ -66,7 +65,7 @@ venv:
 	@sh scripts/make_venv.sh $(VENV) requirements/test.txt
 
 venv-full:
-	@sh scripts/make_venv.sh $(FULL_VENV) requirements/full.txt
+	@sh scripts/make_venv.sh $(FULL_VENV) requirements/test.txt requirements/full.txt
 
 clean:
 	rm -rf $(BUILD)

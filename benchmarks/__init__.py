@@ -1,0 +1,1 @@
+"""Times tenon beside its peers; `make bench` runs this package."""

@@ -1,0 +1,35 @@
+"""The models that the tests and the benchmarks share, fetched or written once into .cache."""
+
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from . import small, vision
+from .hub import CACHE, download
+
+WRITERS: dict[str, Callable[[], bytes]] = {
+    "minilm": lambda: download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx").read_bytes(),
+    "resnet18": lambda: vision.resnet("timm/resnet18.a1_in1k"),
+    "resnet50": lambda: vision.resnet("timm/resnet50.a1_in1k"),
+    "mobilenetv2": vision.mobilenet_v2,
+    "lstm": small.lstm,
+    "mlp": small.mlp,
+    "three_ops": small.three_ops,
+}
+
+
+def model_path(name: str) -> Path:
+    """Returns the ONNX file of a model, and makes it if this package has changed since it did."""
+    path = CACHE / "models" / f"{name}.onnx"
+    stamp = path.with_suffix(".stamp")
+    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    version = hashlib.sha256(sources).hexdigest()
+    if not (path.exists() and stamp.exists() and stamp.read_text() == version):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # Another process may have the old file mapped, so it is replaced and never rewritten.
+        partial = path.with_suffix(f".{os.getpid()}.partial")
+        partial.write_bytes(WRITERS[name]())
+        partial.replace(path)
+        stamp.write_text(version)
+    return path

@@ -1,0 +1,55 @@
+"""Interleaved timing: the runtimes take turns, so a slow spell of the machine hits them all."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from itertools import repeat
+
+# Thread pools spin for a while after their last job, and would take a core from the next turn.
+PAUSE_SECONDS = 0.1
+TURN_SECONDS = 0.2
+# Calls shorter than this are timed in groups, so that reading the clock costs nothing.
+SAMPLE_SECONDS = 2e-4
+
+# Takes one turn, and returns its samples in seconds per call.
+Turn = Callable[[], list[float]]
+
+
+def _seconds_per_call(call: Callable[[], object], count: int) -> float:
+    start = time.perf_counter()
+    for _ in repeat(None, count):
+        call()
+    return (time.perf_counter() - start) / count
+
+
+def time_calls(call: Callable[[], object]) -> list[float]:
+    """One turn of a loaded model. Two calls first wake its threads and refill the caches."""
+    estimate = min(_seconds_per_call(call, 1) for _ in range(2))
+    count = max(1, int(SAMPLE_SECONDS / estimate))
+    samples: list[float] = []
+    end = time.perf_counter() + TURN_SECONDS
+    while len(samples) < 2 or time.perf_counter() < end:
+        samples.append(_seconds_per_call(call, count))
+    return samples
+
+
+def time_import(module: str) -> list[float]:
+    """One turn of importing a module in a new process that has already imported NumPy."""
+    script = (
+        "import time, numpy; start = time.perf_counter(); "
+        f"import {module}; print(time.perf_counter() - start)"
+    )
+    return [float(subprocess.check_output([sys.executable, "-c", script]))]
+
+
+def interleave(turns: Sequence[Turn], rounds: int) -> list[list[float]]:
+    """Returns the samples of each contestant. The order of turns reverses every round."""
+    samples: list[list[float]] = [[] for _ in turns]
+    order = list(range(len(turns)))
+    for _ in range(rounds):
+        for index in order:
+            time.sleep(PAUSE_SECONDS)
+            samples[index] += turns[index]()
+        order.reverse()
+    return samples

@@ -1,0 +1,29 @@
+"""Points the tests at the build under test: build/, or the folder in TENON_BUILD_DIR."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TENON_BUILD_DIR", ROOT / "build")).resolve()
+
+# The variable lets the processes that tests start import the same package.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = str(BUILD / "python")
+
+# A developer's own settings, such as TENON_BACKEND, must not change what is tested.
+for variable in [name for name in os.environ if name.startswith("TENON_")]:
+    del os.environ[variable]
+os.environ["TENON_BUILD_DIR"] = str(BUILD)
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def source_dir():
+    return ROOT
