@@ -1,0 +1,341 @@
+/* tenon: a small tensor runtime that runs a graph on the device you name, or says why it cannot.
+ *
+ *     tenon_model *model = NULL;
+ *     tenon_context *context = NULL;
+ *     tenon_tensor *input = NULL, *output = NULL;
+ *     float pixels[784] = {0};
+ *     const int64_t dims[] = {1, 784};
+ *
+ *     tenon_options options = TENON_OPTIONS_INIT;
+ *     options.device = "/gpu:1";
+ *     if (tenon_model_load("mlp.onnx", &options, &model) ||
+ *         tenon_context_create(model, &context) ||
+ *         tenon_tensor_wrap(TENON_FLOAT32, 2, dims, pixels, &input) ||
+ *         tenon_run(context, &input, 1, &output, 1))
+ *         fprintf(stderr, "%s\n", tenon_last_error());
+ *     else
+ *         printf("%f\n", *(const float *)tenon_tensor_data(output));
+ *
+ *     tenon_tensor_free(output);
+ *     tenon_tensor_free(input);
+ *     tenon_context_free(context);
+ *     tenon_model_free(model);
+ *
+ * Ownership: a handle written through a last `**` parameter is yours, to give to its `_free`
+ * function, in any order; those accept NULL. Arguments are only read during the call unless the
+ * declaration says otherwise. A `const` pointer that tenon returns lives as long as the handle it
+ * came from. Text is UTF-8.
+ *
+ * Threads: a model may be shared. A graph or a context serves one thread at a time.
+ *
+ * A struct that starts with `size` may grow at its end: set `size` to its sizeof. */
+#ifndef TENON_TENON_H
+#define TENON_TENON_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#if defined(_WIN32) && defined(TENON_BUILDING_LIBRARY)
+#define TENON_API __declspec(dllexport)
+#elif defined(__GNUC__) && !defined(_WIN32)
+#define TENON_API __attribute__((visibility("default")))
+#else
+#define TENON_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Errors and logging ---- */
+
+typedef enum tenon_status {
+    TENON_OK = 0,
+    TENON_INVALID_ARGUMENT = 1,   /* an argument, an option or an input tensor is wrong */
+    TENON_INVALID_MODEL = 2,      /* the file is not a well-formed model */
+    TENON_UNSUPPORTED = 3,        /* well-formed, but tenon lacks the op, dtype or feature */
+    TENON_DEVICE_UNAVAILABLE = 4, /* a required device cannot serve */
+    TENON_OUT_OF_MEMORY = 5,
+    TENON_IO_ERROR = 6,
+    TENON_CANCELLED = 7,
+    TENON_RUNTIME_ERROR = 8 /* a library, a device or tenon itself failed */
+} tenon_status;
+
+/* The cause of this thread's latest failure. Valid until its next call into tenon. */
+TENON_API const char *tenon_last_error(void);
+TENON_API const char *tenon_version(void);
+
+typedef enum tenon_log_level {
+    TENON_LOG_INFO = 1, /* only what was asked for, such as the placement log */
+    TENON_LOG_WARNING = 2
+} tenon_log_level;
+
+typedef void (*tenon_log_callback)(void *user, tenon_log_level level, const char *message);
+
+/* Replaces the callback, which at first writes to stderr; NULL silences tenon. It is called on the
+ * thread that called into tenon. Set it before other threads use tenon. */
+TENON_API void tenon_set_log_callback(tenon_log_callback callback, void *user);
+
+/* Frees text that a function returned through `char **`. */
+TENON_API void tenon_text_free(char *text);
+
+/* ---- Tensors: dense and row-major ---- */
+
+/* The values are ONNX's. A bool is one byte, 0 or 1. */
+typedef enum tenon_dtype {
+    TENON_NO_DTYPE = 0,
+    TENON_FLOAT32 = 1,
+    TENON_UINT8 = 2,
+    TENON_INT8 = 3,
+    TENON_UINT16 = 4,
+    TENON_INT16 = 5,
+    TENON_INT32 = 6,
+    TENON_INT64 = 7,
+    TENON_BOOL = 9,
+    TENON_FLOAT16 = 10,
+    TENON_FLOAT64 = 11,
+    TENON_UINT32 = 12,
+    TENON_UINT64 = 13,
+    TENON_BFLOAT16 = 16
+} tenon_dtype;
+
+/* NumPy's name, such as "float32"; NULL if `dtype` is none of the above. */
+TENON_API const char *tenon_dtype_name(tenon_dtype dtype);
+TENON_API size_t tenon_dtype_size(tenon_dtype dtype);
+
+/* A dimension or a rank that only a run decides. */
+#define TENON_DYNAMIC (-1)
+
+typedef struct tenon_tensor tenon_tensor;
+
+/* A tensor that owns its elements: a copy of `data`, or zeros if that is NULL. */
+TENON_API tenon_status tenon_tensor_create(tenon_dtype dtype, int rank, const int64_t *dims,
+                                           const void *data, tenon_tensor **tensor);
+/* A tensor over your memory, which must outlive it and be aligned to the element size. */
+TENON_API tenon_status tenon_tensor_wrap(tenon_dtype dtype, int rank, const int64_t *dims,
+                                         void *data, tenon_tensor **tensor);
+TENON_API void tenon_tensor_free(tenon_tensor *tensor);
+
+TENON_API tenon_dtype tenon_tensor_dtype(const tenon_tensor *tensor);
+TENON_API int tenon_tensor_rank(const tenon_tensor *tensor);
+TENON_API const int64_t *tenon_tensor_dims(const tenon_tensor *tensor);
+TENON_API int64_t tenon_tensor_element_count(const tenon_tensor *tensor);
+TENON_API void *tenon_tensor_data(const tenon_tensor *tensor);
+
+/* ---- Graphs ---- */
+
+typedef struct tenon_graph tenon_graph;
+
+/* A tensor-to-be within one graph. */
+typedef int32_t tenon_value;
+#define TENON_NO_VALUE (-1)
+
+typedef struct tenon_value_info {
+    size_t size;
+    const char *name;
+    tenon_dtype dtype;
+    int rank;                     /* or TENON_DYNAMIC */
+    const int64_t *dims;          /* each may be TENON_DYNAMIC */
+    const char *const *dim_names; /* NULL, or per dimension a name such as "batch" or NULL */
+} tenon_value_info;
+
+TENON_API tenon_status tenon_graph_create(tenon_graph **graph);
+/* Reads an ONNX file. Weights are mapped: leave the file unchanged while they are in use. */
+TENON_API tenon_status tenon_graph_load(const char *path, tenon_graph **graph);
+/* Reads ONNX bytes, which it copies. External weights are sought in `directory`, if not NULL. */
+TENON_API tenon_status tenon_graph_load_memory(const void *bytes, size_t size,
+                                               const char *directory, tenon_graph **graph);
+TENON_API void tenon_graph_free(tenon_graph *graph);
+
+TENON_API tenon_status tenon_graph_add_input(tenon_graph *graph, const char *name,
+                                             tenon_dtype dtype, int rank, const int64_t *dims,
+                                             tenon_value *value);
+/* Copies the tensor. */
+TENON_API tenon_status tenon_graph_add_constant(tenon_graph *graph, const tenon_tensor *tensor,
+                                                tenon_value *value);
+TENON_API tenon_status tenon_graph_add_output(tenon_graph *graph, const char *name,
+                                              tenon_value value);
+/* The pointers in `info` are valid until the graph next changes. */
+TENON_API tenon_status tenon_graph_value(const tenon_graph *graph, tenon_value value,
+                                         tenon_value_info *info);
+/* Names the node that computes `value`, for errors, logs and placement patterns. */
+TENON_API tenon_status tenon_graph_set_name(tenon_graph *graph, tenon_value value,
+                                            const char *name);
+
+/* Nodes added between a push and its pop ask for `device`. The innermost scope wins. */
+TENON_API tenon_status tenon_graph_push_device(tenon_graph *graph, const char *device);
+TENON_API tenon_status tenon_graph_pop_device(tenon_graph *graph);
+
+/* One of `text`, `ints` and `floats` is set; a single number is a list of one. A dtype or a choice,
+ * such as an activation, is given by name in `text`. */
+typedef struct tenon_attribute {
+    const char *name;
+    const char *text;
+    const int64_t *ints;
+    const double *floats;
+    size_t count;
+} tenon_attribute;
+
+/* Adds a node of any op in docs/operators.md. TENON_NO_VALUE skips an optional input. A failure
+ * leaves the graph as it was. */
+TENON_API tenon_status tenon_graph_add_op(tenon_graph *graph, const char *op,
+                                          const tenon_value *inputs, size_t input_count,
+                                          const tenon_attribute *attributes, size_t attribute_count,
+                                          tenon_value *outputs, size_t output_count);
+
+/* A tensor of the given shape whose elements all equal `value`. */
+TENON_API tenon_status tenon_fill_constant(tenon_graph *graph, tenon_dtype dtype, int rank,
+                                           const int64_t *dims, double value, tenon_value *result);
+/* activation(input * weight + bias). The first `in_num_col_dims` dimensions of `input` count rows
+ * and the rest flatten to K; `weight` is [K, N]; `bias` is [N], [1, N] or TENON_NO_VALUE;
+ * `activation` is NULL or a name such as "relu". */
+TENON_API tenon_status tenon_fc(tenon_graph *graph, tenon_value input, tenon_value weight,
+                                tenon_value bias, int in_num_col_dims, const char *activation,
+                                tenon_value *result);
+/* alpha * x * y by NumPy's rules. A transpose swaps the last two dimensions and leaves a 1-D
+ * operand alone. */
+TENON_API tenon_status tenon_matmul(tenon_graph *graph, tenon_value x, tenon_value y,
+                                    int transpose_x, int transpose_y, double alpha,
+                                    tenon_value *result);
+/* The elementwise sum of one or more tensors of one shape and dtype. */
+TENON_API tenon_status tenon_sum(tenon_graph *graph, const tenon_value *inputs, size_t count,
+                                 tenon_value *result);
+/* Sums `input` over `axes` (negative ones count from the end), or over all if there are none. */
+TENON_API tenon_status tenon_reduce_sum(tenon_graph *graph, tenon_value input, const int64_t *axes,
+                                        size_t axis_count, int keep_dims, tenon_value *result);
+
+typedef enum tenon_format {
+    TENON_FORMAT_TEXT = 0,
+    TENON_FORMAT_JSON = 1,
+    TENON_FORMAT_DOT = 2,
+    TENON_FORMAT_HTML = 3
+} tenon_format;
+
+/* The graph's inputs, outputs, ops, weights and metadata, as text or JSON. */
+TENON_API tenon_status tenon_graph_describe(const tenon_graph *graph, tenon_format format,
+                                            char **text);
+/* Every op that tenon_graph_add_op takes, with its inputs and attributes, as JSON. */
+TENON_API tenon_status tenon_ops_describe(char **json);
+
+/* ---- Models: compiled graphs ---- */
+
+typedef enum tenon_switch { TENON_DEFAULT = 0, TENON_OFF = 1, TENON_ON = 2 } tenon_switch;
+
+/* A field left at zero takes the variable named beside it, and then its default. */
+typedef struct tenon_options {
+    size_t size;
+    const char *device;  /* TENON_DEVICE; the first usable GPU, else the CPU */
+    const char *backend; /* TENON_BACKEND: "simd", "onednn", "openblas" or "reference" */
+    /* "GLOB=DEVICE" or "op:TYPE=DEVICE"; the last match wins, also over a device scope. */
+    const char *const *placements;
+    size_t placement_count;
+    /* "SIZE" for every device or "DEVICE=SIZE", such as "/gpu:0=2GiB". */
+    const char *const *memory_limits;
+    size_t memory_limit_count;
+    /* "NAME=1x128": the input shapes that placement and tenon_model_plan reckon memory with. They
+     * do not bind runs. A dynamic dimension given no size counts as 1. */
+    const char *const *shapes;
+    size_t shape_count;
+    int threads;                /* TENON_NUM_THREADS; the CPUs that the process may use */
+    tenon_switch strict;        /* TENON_STRICT: fail rather than fall back; off */
+    tenon_switch log_placement; /* TENON_LOG_PLACEMENT: log a line per node; off */
+    tenon_switch optimize;      /* simplify and fuse; on */
+} tenon_options;
+
+#ifdef __cplusplus
+#define TENON_OPTIONS_INIT tenon_options_initial()
+inline tenon_options tenon_options_initial() {
+    tenon_options options = tenon_options();
+    options.size = sizeof options;
+    return options;
+}
+#else
+#define TENON_OPTIONS_INIT                                                                         \
+    { .size = sizeof(tenon_options) }
+#endif
+
+typedef struct tenon_model tenon_model;
+
+/* Checks the spelling of the options and their variables, touching no device. */
+TENON_API tenon_status tenon_options_check(const tenon_options *options);
+
+/* `options` may be NULL. The graph is left unchanged and may be freed afterwards. */
+TENON_API tenon_status tenon_model_compile(const tenon_graph *graph, const tenon_options *options,
+                                           tenon_model **model);
+/* tenon_graph_load and tenon_model_compile in one. */
+TENON_API tenon_status tenon_model_load(const char *path, const tenon_options *options,
+                                        tenon_model **model);
+TENON_API void tenon_model_free(tenon_model *model);
+
+TENON_API size_t tenon_model_input_count(const tenon_model *model);
+TENON_API size_t tenon_model_output_count(const tenon_model *model);
+TENON_API tenon_status tenon_model_input(const tenon_model *model, size_t index,
+                                         tenon_value_info *info);
+TENON_API tenon_status tenon_model_output(const tenon_model *model, size_t index,
+                                          tenon_value_info *info);
+/* On failure the message lists the names there are. */
+TENON_API tenon_status tenon_model_find_input(const tenon_model *model, const char *name,
+                                              size_t *index);
+TENON_API tenon_status tenon_model_find_output(const tenon_model *model, const char *name,
+                                               size_t *index);
+
+/* Where every node runs and why, the copies and the memory per device, without running. */
+TENON_API tenon_status tenon_model_plan(const tenon_model *model, tenon_format format, char **text);
+
+/* ---- Running ---- */
+
+/* The working memory and cached plans of one thread's runs. */
+typedef struct tenon_context tenon_context;
+
+TENON_API tenon_status tenon_context_create(const tenon_model *model, tenon_context **context);
+TENON_API void tenon_context_free(tenon_context *context);
+
+/* Takes every input and gives every output, in the model's order. Inputs are never written. An
+ * entry of `outputs` that is NULL receives a new tensor, which is yours; any other is written in
+ * place, so it must have the result's dtype and shape and overlap no other tensor of the call. A
+ * failed run leaves the NULL entries NULL and the context usable. */
+TENON_API tenon_status tenon_run(tenon_context *context, tenon_tensor *const *inputs,
+                                 size_t input_count, tenon_tensor **outputs, size_t output_count);
+
+/* Called between nodes on the thread that called tenon_run. Returning nonzero ends the run with
+ * TENON_CANCELLED. */
+typedef int (*tenon_cancel_callback)(void *user);
+TENON_API void tenon_context_set_cancel_callback(tenon_context *context,
+                                                 tenon_cancel_callback callback, void *user);
+
+/* What computed one node in a context's latest successful run. */
+typedef struct tenon_kernel_info {
+    size_t size;
+    const char *node;
+    const char *op;
+    const char *device;
+    const char *backend;
+    const char *algorithm; /* the kernel's own word for what it chose, or "" */
+} tenon_kernel_info;
+
+/* The pointers in `info` are valid until the context's next run. */
+TENON_API size_t tenon_context_kernel_count(const tenon_context *context);
+TENON_API tenon_status tenon_context_kernel(const tenon_context *context, size_t index,
+                                            tenon_kernel_info *info);
+
+/* ---- Backends ---- */
+
+typedef struct tenon_backend_info {
+    size_t size;
+    const char *name;    /* as in tenon_options.backend */
+    const char *problem; /* why it cannot serve, or NULL if it can */
+    const char *library; /* such as "oneDNN"; this and the rest are "" where unknown */
+    const char *version;
+    const char *isa;
+    const char *path; /* the file that holds the library */
+} tenon_backend_info;
+
+/* The CPU backends, in order of preference. Asking about one loads it. */
+TENON_API size_t tenon_backend_count(void);
+TENON_API tenon_status tenon_backend(size_t index, tenon_backend_info *info);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,20 @@
+/* Ops that make a tensor out of attributes, shapes or scalars. */
+#ifndef TENON_OPS_GENERATE_GENERATE_H
+#define TENON_OPS_GENERATE_GENERATE_H
+
+#include "runtime/op/catalog.h"
+
+/* No inputs. */
+enum { TN_FILL_SHAPE, TN_FILL_VALUE, TN_FILL_DTYPE };
+extern const tn_op tn_op_fill_constant;
+
+/* (x): dimensions [start, end) as int64. */
+enum { TN_SHAPE_START, TN_SHAPE_END };
+extern const tn_op tn_op_shape;
+
+/* (start, limit, delta) */
+extern const tn_op tn_op_range;
+
+extern const tn_family tn_generate_family;
+
+#endif

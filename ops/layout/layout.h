@@ -1,0 +1,42 @@
+/* Ops that rearrange elements. Axes may be negative; other details are as in the newest ONNX. */
+#ifndef TENON_OPS_LAYOUT_LAYOUT_H
+#define TENON_OPS_LAYOUT_LAYOUT_H
+
+#include "runtime/op/catalog.h"
+
+/* Views: identity (x), reshape (x, shape), flatten (x), squeeze (x, optional axes) and
+ * unsqueeze (x, axes). */
+enum { TN_RESHAPE_ALLOWZERO };
+enum { TN_FLATTEN_AXIS };
+extern const tn_op tn_op_identity, tn_op_reshape, tn_op_flatten, tn_op_squeeze, tn_op_unsqueeze;
+
+/* (x). Output axis i is input axis perm[i]; an empty perm reverses the axes. */
+enum { TN_TRANSPOSE_PERM };
+extern const tn_op tn_op_transpose;
+
+/* (inputs...) */
+enum { TN_CONCAT_AXIS };
+extern const tn_op tn_op_concat;
+
+/* (x, optional sizes), with any number of outputs. */
+enum { TN_SPLIT_AXIS };
+extern const tn_op tn_op_split;
+
+/* (x, starts, ends, optional axes, optional steps) */
+extern const tn_op tn_op_slice;
+/* (x, shape) */
+extern const tn_op tn_op_expand;
+
+extern const tn_family tn_layout_family;
+
+/* Transpose, slice and expand all read output element (i, j, ...) from input element
+ * offset + i * strides[0] + j * strides[1] + ... Each function needs known shapes. */
+typedef struct tn_strided {
+    int64_t offset;
+    int64_t strides[TN_MAX_RANK];
+} tn_strided;
+tn_strided tn_transpose_measure(const tn_call *call);
+tn_strided tn_slice_measure(const tn_call *call);
+tn_strided tn_expand_measure(const tn_call *call);
+
+#endif

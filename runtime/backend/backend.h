@@ -1,0 +1,112 @@
+/* What a backend gives the runtime: rows of kernels and, for a GPU, its memory and streams. */
+#ifndef TENON_RUNTIME_BACKEND_BACKEND_H
+#define TENON_RUNTIME_BACKEND_BACKEND_H
+
+#include "runtime/base/device.h"
+#include "runtime/base/platform.h"
+#include "runtime/op/op.h"
+
+/* A node on its way through a kernel's four stages. Each stage sees what the earlier ones set. */
+typedef struct tn_launch {
+    tn_call call;
+    const struct tn_kernel *kernel;
+    tn_device device;
+    int threads; /* the most that it may use; the same at every stage */
+
+    /* Set by create. `state` is shared by all threads, so later stages only read it. */
+    void *state;
+    uint32_t absorbed_inputs; /* constants that it packed: later stages get no data for them */
+    size_t state_bytes;       /* device memory that `state` holds */
+
+    /* Set by prepare. `plan` starts as plan_bytes of zeros. */
+    void *plan;
+    size_t scratch_bytes;
+    const char *algorithm; /* optional, for reports; lives as long as the plan */
+
+    void *stream;  /* for prepare and run on a GPU */
+    void *scratch; /* for run: aligned to TN_ALIGNMENT and uninitialised */
+
+    /* For the run of a TN_OP_DATA_DEPENDENT op: give outputs[index] its shape, then call this to
+     * get its data. Once for every output. */
+    tenon_status (*allocate_output)(struct tn_launch *launch, int index);
+    void *executor;
+} tn_launch;
+
+/* Only `op` and `run` are required. Tensors are aligned to their element size. */
+typedef struct tn_kernel {
+    const char *op;
+    /* Accepted for input 0, or for output 0 of an op with no inputs; 0 for all. */
+    uint32_t dtypes;
+    /* Lets rows share functions. */
+    int variant;
+    /* Constants that it can read at any address, which spares copying them out of the file. */
+    uint32_t unaligned_inputs;
+    size_t plan_bytes;
+
+    /* At placement. NULL to accept, else the reason in a static string. Shapes may be dynamic, and
+     * a yes covers all that can follow. Constants, and only they, have data, on the host. */
+    const char *(*supports)(const tn_launch *launch);
+    /* Once per model, with the same view of the inputs. `destroy` follows even if it fails. */
+    tenon_status (*create)(tn_launch *launch);
+    /* Once per set of shapes, which are now known. Only the op's shape inputs have data. `release`
+     * follows even if it fails. */
+    tenon_status (*prepare)(tn_launch *launch);
+    /* No allocation and no synchronisation. This and `prepare` are skipped when every output is
+     * empty, but inputs may be empty. */
+    tenon_status (*run)(tn_launch *launch);
+
+    void (*release)(tn_launch *launch); /* what prepare left in `plan` */
+    void (*destroy)(void *state);       /* unless `state` is NULL */
+} tn_kernel;
+
+/* A device with memory of its own. A stream does its work in the order given. */
+typedef struct tn_device_ops {
+    tenon_status (*allocate)(int index, size_t bytes, void **memory);
+    void (*free)(int index, void *memory);
+    tenon_status (*create_stream)(int index, void **stream);
+    void (*destroy_stream)(void *stream);
+    /* Returns once the host's bytes may change. With a NULL stream, once they have arrived. */
+    tenon_status (*upload)(int index, void *stream, void *to, const void *from, size_t bytes);
+    /* Returns once the bytes have arrived. */
+    tenon_status (*download)(void *stream, void *to, const void *from, size_t bytes);
+    /* Within a device or between two; ordered with the work on both streams. */
+    tenon_status (*copy)(void *to_stream, void *to, void *from_stream, const void *from,
+                         size_t bytes);
+    tenon_status (*synchronize)(void *stream);
+    /* Device arenas and constants are aligned to this. */
+    size_t alignment;
+} tn_device_ops;
+
+/* Which code does a backend's work. */
+typedef struct tn_backend_facts {
+    char library[32];
+    char version[32];
+    char isa[48];
+    /* Any function of the library, by which the core finds its file. */
+    tn_function landmark;
+} tn_backend_facts;
+
+typedef struct tn_backend {
+    const char *name;
+    /* One table per family, ending with NULL; each table ends with a zeroed row. A node gets the
+     * first row that accepts it. */
+    const tn_kernel *const *families;
+    /* Once per process. A failure's message says why the backend cannot serve. */
+    tenon_status (*start)(tn_backend_facts *facts);
+    /* NULL for a CPU backend. */
+    const tn_device_ops *device;
+} tn_backend;
+
+/* The first row of `backend` that accepts `launch->call`, which is also left in `launch->kernel`.
+ * NULL if there is none; `reason` then says why, in a static string. */
+const tn_kernel *tn_backend_find_kernel(const tn_backend *backend, tn_launch *launch,
+                                        const char **reason);
+
+/* Runs a call once, on the host, through all of a kernel's stages. Its outputs must have data,
+ * unless the launch has an allocate_output. */
+tenon_status tn_launch_once(tn_launch *launch);
+
+/* Whether there is nothing to compute. */
+bool tn_outputs_are_empty(const tn_call *call);
+
+#endif

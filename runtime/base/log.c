@@ -1,0 +1,27 @@
+#include "runtime/base/log.h"
+
+#include <stdio.h>
+
+static void write_to_stderr(void *user, tenon_log_level level, const char *message) {
+    (void)user;
+    (void)fprintf(stderr, "tenon: %s%s\n", level == TENON_LOG_WARNING ? "warning: " : "", message);
+}
+
+static tenon_log_callback log_callback = write_to_stderr;
+static void *log_user;
+
+void tn_log_set_callback(tenon_log_callback callback, void *user) {
+    log_callback = callback;
+    log_user = user;
+}
+
+void tn_log(tenon_log_level level, const char *format, ...) {
+    if (!log_callback)
+        return;
+    char message[TN_MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    log_callback(log_user, level, message);
+}

@@ -1,0 +1,55 @@
+/* Everything that the core asks of the operating system. Paths are UTF-8. */
+#ifndef TENON_RUNTIME_BASE_PLATFORM_H
+#define TENON_RUNTIME_BASE_PLATFORM_H
+
+#include "runtime/base/error.h"
+
+#include <stdbool.h>
+
+enum { TN_PATH_BYTES = 4096 };
+
+void *tn_system_alloc(size_t bytes);
+void tn_system_free(void *memory);
+
+/* An empty file gives NULL and 0. */
+tenon_status tn_file_map(const char *path, void **data, size_t *bytes);
+void tn_file_unmap(void *data, size_t bytes);
+void tn_file_evict(const void *data, size_t bytes);
+bool tn_file_exists(const char *path);
+/* Reads the start of a small text file, such as one in /proc. False if it cannot be read. */
+bool tn_file_read_text(const char *path, char *text, size_t capacity);
+
+/* Libraries are never unloaded: their threads and exit handlers may still be about. */
+#define TN_LIBRARY_PREFIX "lib"
+#define TN_LIBRARY_SUFFIX ".so"
+typedef void (*tn_function)(void);
+tenon_status tn_library_open(const char *path, void **library);
+tn_function tn_library_function(void *library, const char *name);
+/* The file that `function` was loaded from, with links resolved. */
+bool tn_library_path(tn_function function, char path[TN_PATH_BYTES]);
+
+/* The CPUs that the affinity mask and the cgroup quota leave this process. */
+int tn_usable_cpu_count(void);
+/* Changes in a forked child, where the parent's other threads no longer exist. */
+long tn_process_id(void);
+/* `prepare` runs on a forking thread just before the fork. */
+void tn_before_fork(void (*prepare)(void));
+
+/* One lock for state that is set up once per process. It nests, and survives a fork. */
+void tn_global_lock(void);
+void tn_global_unlock(void);
+
+typedef struct tn_thread tn_thread;
+tenon_status tn_thread_start(void (*body)(void *), void *argument, tn_thread **thread);
+void tn_thread_join(tn_thread *thread);
+
+/* A mutex with a condition to sleep on. */
+typedef struct tn_monitor tn_monitor;
+tenon_status tn_monitor_create(tn_monitor **monitor);
+void tn_monitor_free(tn_monitor *monitor);
+void tn_monitor_enter(tn_monitor *monitor);
+void tn_monitor_leave(tn_monitor *monitor);
+void tn_monitor_wait(tn_monitor *monitor);
+void tn_monitor_wake_all(tn_monitor *monitor);
+
+#endif

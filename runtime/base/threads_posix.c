@@ -1,0 +1,151 @@
+/* Threads, locks and forks on POSIX systems. */
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier)
+#include "runtime/base/memory.h"
+#include "runtime/base/platform.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct tn_thread {
+    pthread_t handle;
+    void (*body)(void *);
+    void *argument;
+};
+
+struct tn_monitor {
+    pthread_mutex_t mutex;
+    pthread_cond_t condition;
+};
+
+static int limit_by_quota(int cpus, long quota, long period) {
+    long allowed = quota > 0 && period > 0 ? (quota + period - 1) / period : cpus;
+    return allowed < cpus ? (int)allowed : cpus;
+}
+
+static long read_number(const char *path) {
+    char text[32];
+    return tn_file_read_text(path, text, sizeof text) ? strtol(text, NULL, 10) : 0;
+}
+
+/* Any ancestor of the process's version 2 group may hold the quota. */
+static int limit_by_cgroup_tree(int cpus) {
+    char groups[TN_PATH_BYTES];
+    char *group = tn_file_read_text("/proc/self/cgroup", groups, sizeof groups)
+                      ? strstr(groups, "0::/")
+                      : NULL;
+    if (!group)
+        return cpus;
+    group += strlen("0::");
+    for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
+        char path[TN_PATH_BYTES + 32], text[64], *period;
+        *end = '\0';
+        (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group);
+        if (tn_file_read_text(path, text, sizeof text)) {
+            long quota = strtol(text, &period, 10);
+            cpus = limit_by_quota(cpus, quota, strtol(period, NULL, 10));
+        }
+    }
+    return cpus;
+}
+
+int tn_usable_cpu_count(void) {
+    cpu_set_t allowed;
+    int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                   ? CPU_COUNT(&allowed)
+                   : (int)sysconf(_SC_NPROCESSORS_ONLN);
+    cpus = limit_by_quota(cpus, read_number("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"),
+                          read_number("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
+    cpus = limit_by_cgroup_tree(cpus);
+    return cpus > 0 ? cpus : 1;
+}
+
+long tn_process_id(void) {
+    return getpid();
+}
+
+void tn_before_fork(void (*prepare)(void)) {
+    (void)pthread_atfork(prepare, NULL, NULL);
+}
+
+static pthread_mutex_t global_mutex = PTHREAD_MUTEX_INITIALIZER;
+/* Nesting is counted here because a recursive mutex does not know its owner after a fork. */
+static _Thread_local int global_depth;
+
+static void hold_global_lock_across_forks(void) {
+    (void)pthread_atfork(tn_global_lock, tn_global_unlock, tn_global_unlock);
+}
+
+void tn_global_lock(void) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, hold_global_lock_across_forks);
+    if (global_depth++ == 0)
+        pthread_mutex_lock(&global_mutex);
+}
+
+void tn_global_unlock(void) {
+    if (--global_depth == 0)
+        pthread_mutex_unlock(&global_mutex);
+}
+
+static void *run_thread(void *argument) {
+    tn_thread *thread = argument;
+    thread->body(thread->argument);
+    return NULL;
+}
+
+tenon_status tn_thread_start(void (*body)(void *), void *argument, tn_thread **thread) {
+    tn_thread *started = tn_alloc(sizeof *started);
+    TN_TRY_ALLOC(started);
+    started->body = body;
+    started->argument = argument;
+    /* The host's signals belong to the host's threads. */
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    int error = pthread_create(&started->handle, NULL, run_thread, started);
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (error) {
+        tn_free(started);
+        return tn_fail(TENON_RUNTIME_ERROR, "cannot start a thread: %s", strerror(error));
+    }
+    *thread = started;
+    return TENON_OK;
+}
+
+void tn_thread_join(tn_thread *thread) {
+    pthread_join(thread->handle, NULL);
+    tn_free(thread);
+}
+
+tenon_status tn_monitor_create(tn_monitor **monitor) {
+    TN_TRY_ALLOC(*monitor = tn_alloc(sizeof **monitor));
+    **monitor = (tn_monitor){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    return TENON_OK;
+}
+
+void tn_monitor_free(tn_monitor *monitor) {
+    pthread_cond_destroy(&monitor->condition);
+    pthread_mutex_destroy(&monitor->mutex);
+    tn_free(monitor);
+}
+
+void tn_monitor_enter(tn_monitor *monitor) {
+    pthread_mutex_lock(&monitor->mutex);
+}
+
+void tn_monitor_leave(tn_monitor *monitor) {
+    pthread_mutex_unlock(&monitor->mutex);
+}
+
+void tn_monitor_wait(tn_monitor *monitor) {
+    pthread_cond_wait(&monitor->condition, &monitor->mutex);
+}
+
+void tn_monitor_wake_all(tn_monitor *monitor) {
+    pthread_cond_broadcast(&monitor->condition);
+}

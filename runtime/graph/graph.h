@@ -1,0 +1,116 @@
+/* The graph: values, and the nodes that compute them, each after the nodes it reads from. */
+#ifndef TENON_RUNTIME_GRAPH_GRAPH_H
+#define TENON_RUNTIME_GRAPH_GRAPH_H
+
+#include "runtime/base/buffer.h"
+#include "runtime/base/device.h"
+#include "runtime/op/op.h"
+
+/* As an input: left out. */
+enum { TN_NO_VALUE = TENON_NO_VALUE };
+
+/* Values are numbered. Neither values nor nodes move in memory as the graph grows. */
+typedef struct tn_value {
+    const char *name; /* may be NULL */
+    tn_tensor tensor;
+    tn_buffer *buffer;        /* holds a constant's data, which may be unaligned; else NULL */
+    struct tn_node *producer; /* NULL for constants and graph inputs */
+} tn_value;
+
+typedef struct tn_placement {
+    tn_device requested; /* TN_NO_DEVICE if nobody asked */
+    tn_device device;    /* where it runs, once placed */
+    const char *reason;  /* why that is not where it was asked to; else NULL */
+} tn_placement;
+
+typedef struct tn_name_list {
+    const char *name;
+    struct tn_name_list *next;
+} tn_name_list;
+
+typedef struct tn_node {
+    const tn_op *op;
+    const char *name;
+    const char *source_op; /* its type in the model file, or NULL */
+    const tn_attr *attrs;
+    int *inputs;
+    int *outputs;
+    int input_count;
+    int output_count;
+    tn_placement placement;
+    bool pinned;         /* the user wants it run on its device, so it is not folded */
+    bool auxiliary;      /* only part of how another node was spelt out, so never pinned */
+    tn_name_list *fused; /* the nodes whose work it took over */
+} tn_node;
+
+/* An input or an output of the graph. */
+typedef struct tn_port {
+    const char *name;
+    int value;
+    tn_tensor declared; /* what the model says of it; an input is held to this */
+    const char *dim_names[TN_MAX_RANK];
+} tn_port;
+
+typedef struct tn_metadata {
+    const char *key;
+    const char *text;
+    bool custom; /* set by the model's author, not a field of its format */
+} tn_metadata;
+
+/* Starts zeroed. Every pointer in it leads into `pool`, apart from the buffers and the lists. */
+typedef struct tn_graph {
+    tn_pool pool;
+    tn_value **values;
+    tn_node **nodes;
+    tn_port *inputs;
+    tn_port *outputs;
+    tn_metadata *metadata;
+    int value_count, node_count, input_count, output_count, metadata_count;
+    int value_capacity, node_capacity, input_capacity, output_capacity, metadata_capacity;
+    tn_tensor *call_tensors; /* behind tn_graph_call */
+    int call_capacity;
+} tn_graph;
+
+void tn_graph_free(tn_graph *graph);
+/* `copy` starts zeroed, and needs freeing even after a failure. Constants are shared. */
+tenon_status tn_graph_clone(const tn_graph *graph, tn_graph *copy);
+
+static inline tn_tensor *tn_graph_tensor(const tn_graph *graph, int value) {
+    return &graph->values[value]->tensor;
+}
+
+static inline bool tn_graph_is_constant(const tn_graph *graph, int value) {
+    return value != TN_NO_VALUE && graph->values[value]->buffer;
+}
+
+/* The functions that add something copy what they are given. */
+
+/* Sets `port->value`. */
+tenon_status tn_graph_add_input(tn_graph *graph, tn_port *port);
+tenon_status tn_graph_add_output(tn_graph *graph, const tn_port *port);
+tenon_status tn_graph_add_metadata(tn_graph *graph, tn_metadata metadata);
+/* Shares `buffer`, which holds `tensor->data`. If `buffer` is NULL, the constant gets a new one:
+ * a copy of `tensor->data`, or zeros to be filled in if that is NULL too. */
+tenon_status tn_graph_add_constant(tn_graph *graph, const tn_tensor *tensor, tn_buffer *buffer,
+                                   int *value);
+/* Validates the node and writes its new values to `node->outputs`. NULL attrs are the defaults,
+ * and a NULL name is made up. A failure adds nothing. */
+tenon_status tn_graph_add_node(tn_graph *graph, const tn_node *node);
+
+/* Moves a constant to memory that is aligned to its element size, unless it is there. */
+tenon_status tn_graph_align_constant(tn_graph *graph, int value);
+/* Drops a constant's data once nothing will read it again. */
+void tn_graph_release_constant(tn_graph *graph, int value);
+
+/* The node with copies of its tensors, valid until the next such call on this graph. */
+tenon_status tn_graph_call(tn_graph *graph, const tn_node *node, tn_call *call);
+/* Infers the node's outputs again, from what is now known of its inputs. */
+tenon_status tn_graph_infer(tn_graph *graph, const tn_node *node);
+
+/* Puts the node and its input shapes before the current error message, and yields `status`. */
+tenon_status tn_fail_at(tenon_status status, const tn_node *node, const tn_call *call);
+
+/* Checks order, producers and dtypes: what every pass must preserve. */
+tenon_status tn_graph_verify(tn_graph *graph);
+
+#endif
