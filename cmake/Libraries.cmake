@@ -67,7 +67,7 @@ endfunction()
 
 # tenon_bundle_library(<file>)
 # Puts a shared library, and all that it loads in turn, into lib/tenon-deps: links in the build
-# tree, copies in an installation. The C, C++ and OpenMP runtimes stay the system's.
+# tree, copies in an installation. The system's C, C++ and OpenMP runtimes are left out.
 function(tenon_bundle_library file)
     tenon_read_dynamic_entries(soname "${file}" SONAME)
     get_property(bundled GLOBAL PROPERTY TENON_BUNDLED_LIBRARIES)
@@ -82,7 +82,7 @@ function(tenon_bundle_library file)
 
     cmake_path(GET file PARENT_PATH folder)
     tenon_read_dynamic_entries(needed "${file}" NEEDED)
-    list(FILTER needed EXCLUDE REGEX "^(ld-linux|lib(c|m|dl|rt|pthread|gomp|omp)\\.so)")
+    list(FILTER needed EXCLUDE REGEX "^(ld-linux|lib(c|m|dl|rt|pthread|gomp)\\.so)")
     foreach(name IN LISTS needed)
         unset(dependency)
         find_file(dependency ${name} NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
@@ -90,7 +90,7 @@ function(tenon_bundle_library file)
             ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
         if(NOT dependency)
             message(WARNING "${soname} needs ${name}, which was not found: it may not load")
-        elseif(NOT (name MATCHES "^lib(stdc\\+\\+|gcc_s)\\." AND dependency MATCHES "^(/usr)?/lib"))
+        elseif(NOT dependency MATCHES "^(/usr)?/lib.*/lib(stdc\\+\\+|gcc_s|omp)\\.so")
             tenon_bundle_library("${dependency}")
         endif()
     endforeach()
