@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -44,10 +45,10 @@ def write_compile_commands(build: Path) -> set[Path]:
     return set(unique)
 
 
-def compiler_headers() -> str:
-    """Returns the folder with the C compiler's omp.h, which clang-tidy's wheel lacks."""
-    command = [os.environ.get("CC", "cc"), "-print-file-name=include"]
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+def copy_openmp_header(folder: Path) -> None:
+    """Takes omp.h, which clang-tidy's wheel lacks, from the C compiler."""
+    command = [os.environ.get("CC", "cc"), "-print-file-name=include/omp.h"]
+    shutil.copy(subprocess.check_output(command, text=True).strip(), folder)
 
 
 def run_clang_tidy(files: Sequence[Path], build: Path) -> bool:
@@ -60,7 +61,8 @@ def run_clang_tidy(files: Sequence[Path], build: Path) -> bool:
         if ROOT / file not in compiled:
             print(f"clang-tidy: {file} is not part of this build")
     units = [file for file in units if ROOT / file in compiled]
-    options = ["--quiet", "-p", str(build / "lint"), f"--extra-arg=-idirafter{compiler_headers()}"]
+    copy_openmp_header(build / "lint")
+    options = ["--quiet", f"-p={build}/lint", f"--extra-arg=-idirafter{build}/lint"]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return all(list(pool.map(lambda file: run_tool("clang-tidy", options, [file]), units)))
 
