@@ -1,0 +1,15 @@
+#include "backends/reference/reference.h"
+
+static const tn_kernel *const families[] = {
+    NULL,
+};
+
+static tenon_status start(tn_backend_facts *facts) {
+    *facts = (tn_backend_facts){.library = "tenon",
+                                .version = TENON_VERSION_STRING,
+                                .isa = "scalar",
+                                .landmark = (tn_function)start};
+    return TENON_OK;
+}
+
+const tn_backend tn_reference_backend = {.name = "reference", .families = families, .start = start};

@@ -1,0 +1,72 @@
+/* The oracle: every op, plain, scalar and on one thread.
+ *
+ * One loop serves all dtypes. It loads a run of elements as doubles, or as int64 for integers,
+ * computes on those, and stores them back. */
+#ifndef TENON_BACKENDS_REFERENCE_REFERENCE_H
+#define TENON_BACKENDS_REFERENCE_REFERENCE_H
+
+#include "ops/elementwise/activation.h"
+#include "runtime/backend/backend.h"
+
+extern const tn_backend tn_reference_backend;
+
+extern const tn_kernel tn_reference_elementwise[];
+extern const tn_kernel tn_reference_linear[];
+extern const tn_kernel tn_reference_normalize[];
+extern const tn_kernel tn_reference_reduce[];
+
+/* Elements offset, offset + step, ... of a tensor, converted as by tn_load_double and its kin. */
+void tn_load_doubles(const tn_tensor *tensor, int64_t offset, int64_t step, int64_t count,
+                     double *values);
+void tn_load_ints(const tn_tensor *tensor, int64_t offset, int64_t step, int64_t count,
+                  int64_t *values);
+void tn_store_doubles(const tn_tensor *tensor, int64_t offset, int64_t step, int64_t count,
+                      const double *values);
+void tn_store_ints(const tn_tensor *tensor, int64_t offset, int64_t step, int64_t count,
+                   const int64_t *values);
+
+enum { TN_RUN_LENGTH = 256, TN_WALK_OPERANDS = 5 };
+
+/* Visits a shape in row-major order, in runs of at most TN_RUN_LENGTH elements, and follows
+ * operands that have strides of their own:
+ *
+ *     tn_walk walk = tn_walk_over(output);
+ *     tn_walk_follow_broadcast(&walk, x);
+ *     while (tn_walk_next(&walk))
+ *         for (int i = 0; i < walk.length; i++)
+ *             output[walk.position + i] = x[walk.offset[0] + i * walk.step[0]]; */
+typedef struct tn_walk {
+    /* The current run. Operands are numbered in the order in which they were added. */
+    int64_t position;
+    int length;
+    int64_t offset[TN_WALK_OPERANDS], step[TN_WALK_OPERANDS];
+
+    int rank, operand_count;
+    int64_t count, dims[TN_MAX_RANK], index[TN_MAX_RANK];
+    int64_t strides[TN_WALK_OPERANDS][TN_MAX_RANK];
+} tn_walk;
+
+tn_walk tn_walk_over(const tn_tensor *shape);
+/* `strides` has one entry per axis of the shape; it may be 0 or negative. */
+void tn_walk_follow(tn_walk *walk, int64_t offset, const int64_t *strides);
+void tn_walk_follow_broadcast(tn_walk *walk, const tn_tensor *operand);
+bool tn_walk_next(tn_walk *walk);
+
+/* The current run of an operand that the walk follows. */
+static inline void tn_walk_load_doubles(const tn_walk *walk, int operand, const tn_tensor *tensor,
+                                        double *values) {
+    tn_load_doubles(tensor, walk->offset[operand], walk->step[operand], walk->length, values);
+}
+
+static inline void tn_walk_load_ints(const tn_walk *walk, int operand, const tn_tensor *tensor,
+                                     int64_t *values) {
+    tn_load_ints(tensor, walk->offset[operand], walk->step[operand], walk->length, values);
+}
+
+double tn_reference_activate(tn_activation activation, double x);
+
+/* Ends fc and conv: writes activation(sums + addend) to the call's output. `product` is the shape
+ * of `sums`, which include the bias. */
+void tn_reference_epilogue(const tn_call *call, const tn_tensor *product, const double *sums);
+
+#endif
