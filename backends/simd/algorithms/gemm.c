@@ -1,0 +1,226 @@
+#include "backends/simd/algorithms/gemm.h"
+
+enum {
+    /* With panel_depth, this keeps a block of the left matrix in the second-level cache. */
+    BLOCK_ROWS = 36 * SIMD_TILE_ROWS,
+    BLOCK_SEGMENTS = 32,
+    /* Fetching a value from beyond the core's caches costs about this many multiply-adds. */
+    FETCH_COST = 16,
+};
+
+size_t simd_packed_size(size_t depth, size_t columns) {
+    return simd_times(depth, simd_round_up(columns, simd_isa()->lanes));
+}
+
+typedef struct pack_job {
+    const simd_right *right;
+    float *packed;
+} pack_job;
+
+static void pack_panels(void *argument, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    const simd_routines *isa = simd_isa();
+    const pack_job *job = argument;
+    const simd_right *right = job->right;
+    const float *data = right->data;
+    for (size_t panel = (size_t)begin; panel < (size_t)end; panel++) {
+        const size_t first = panel * isa->panel_width;
+        const size_t columns = simd_min(isa->panel_width, right->columns - first);
+        float *to = job->packed + first * right->depth;
+        if (right->taps) {
+            isa->pack_transposed(
+                (simd_matrix){data + first * right->stride, columns, right->depth, right->stride},
+                right->taps, to);
+        } else {
+            isa->pack((simd_matrix){data + first, right->depth, columns, right->stride}, to);
+        }
+    }
+}
+
+void simd_pack(const simd_right *right, float *packed, int threads) {
+    const size_t width = simd_isa()->panel_width;
+    pack_job job = {right, packed};
+    if (right->depth > 0) {
+        simd_parallel_for(threads, simd_divide_up(right->columns, width), right->depth * width,
+                          pack_panels, &job);
+    }
+}
+
+static void locate_rows(const simd_left *left, size_t first, size_t count, const float **rows) {
+    size_t x = first % left->x.count;
+    size_t line = first / left->x.count;
+    for (size_t i = 0; i < count; line++, x = 0) {
+        const float *start = left->data + line / left->y.count * left->images.stride +
+                             line % left->y.count * left->y.stride;
+        for (; x < left->x.count && i < count; x++)
+            rows[i++] = start + x * left->x.stride;
+    }
+}
+
+static size_t total_depth(const simd_left *left) {
+    return left->taps_y.count * left->taps_x.count * left->depth;
+}
+
+/* A stretch of the depth: several whole segments, or a piece of a long one. */
+typedef struct depth_block {
+    size_t first, segments, depth;
+} depth_block;
+
+static depth_block depth_block_at(const simd_left *left, size_t first, size_t limit) {
+    const size_t taps = left->taps_y.count * left->taps_x.count;
+    if (left->depth > limit) {
+        const size_t piece = simd_round_up(simd_block_size(left->depth, limit), SIMD_MAX_LANES);
+        return (depth_block){first, 1, simd_min(piece, left->depth - first % left->depth)};
+    }
+    if (taps == 1 || left->depth == 0)
+        return (depth_block){first, 1, left->depth};
+    const size_t most = simd_block_size(taps, simd_min(limit / left->depth, BLOCK_SEGMENTS));
+    return (depth_block){first, simd_min(most, taps - first / left->depth), left->depth};
+}
+
+static void locate_segments(const simd_left *left, depth_block block, size_t *offsets) {
+    const size_t first_tap = block.first ? block.first / left->depth : 0;
+    for (size_t i = 0; i < block.segments; i++) {
+        const size_t tap = first_tap + i;
+        offsets[i] = tap / left->taps_x.count * left->taps_y.stride +
+                     tap % left->taps_x.count * left->taps_x.stride +
+                     (block.first - first_tap * left->depth);
+    }
+}
+
+/* The part of the panel at `column` that a block multiplies; `count` gets its size. */
+static const float *panel_part(const simd_gemm *gemm, const simd_routines *isa, size_t column,
+                               depth_block block, size_t *count) {
+    const size_t columns = simd_min(isa->panel_width, gemm->columns - column);
+    const size_t width = (columns + isa->lanes - 1) & ~(isa->lanes - 1);
+    *count = block.segments * block.depth * width;
+    return gemm->packed + column * total_depth(&gemm->left) + block.first * width;
+}
+
+/* The first block of the depth brings in the bias and the residual, so the residual may be the
+ * output. Later ones add to the output, and the last one activates it. */
+static simd_epilogue block_epilogue(const simd_gemm *gemm, bool first, bool last) {
+    simd_epilogue epilogue = gemm->epilogue;
+    if (!first) {
+        epilogue.bias = NULL;
+        epilogue.residual = gemm->out;
+    }
+    if (!last)
+        epilogue.activation.kind = SIMD_IDENTITY;
+    return epilogue;
+}
+
+/* `more` says that another block of rows follows, and will start over on the same panels. */
+static void multiply_row_block(const simd_gemm *gemm, simd_share share, bool more) {
+    const simd_routines *isa = simd_isa();
+    const size_t depth = total_depth(&gemm->left);
+    const float *rows[BLOCK_ROWS];
+    size_t offsets[BLOCK_SEGMENTS];
+    simd_product product = {.rows = rows,
+                            .row_count = share.end_row - share.first_row,
+                            .offsets = offsets,
+                            .out_stride = gemm->out_stride};
+    locate_rows(&gemm->left, share.first_row, product.row_count, rows);
+    /* A single tile of rows reads each panel once: blocks would only break up that stream. */
+    const size_t limit = isa->panel_depth * (product.row_count <= SIMD_TILE_ROWS ? 8 : 1);
+    depth_block block = depth_block_at(&gemm->left, 0, limit);
+    for (bool last = false; !last;) {
+        const size_t end = block.first + block.segments * block.depth;
+        last = end == depth;
+        const depth_block next = depth_block_at(&gemm->left, last ? 0 : end, limit);
+        const simd_epilogue epilogue = block_epilogue(gemm, block.first == 0, last);
+        locate_segments(&gemm->left, block, offsets);
+        product.segments = block.segments;
+        product.depth = block.depth;
+        for (size_t column = share.first_column; column < share.end_column;
+             column += isa->panel_width) {
+            const size_t offset = share.first_row * gemm->out_stride + column;
+            product.columns = simd_min(isa->panel_width, share.end_column - column);
+            product.ahead = product.panel =
+                panel_part(gemm, isa, column, block, &product.ahead_count);
+            if (column + product.columns < share.end_column) {
+                product.ahead =
+                    panel_part(gemm, isa, column + product.columns, block, &product.ahead_count);
+            } else if (!last || more) {
+                product.ahead =
+                    panel_part(gemm, isa, share.first_column, next, &product.ahead_count);
+            } else {
+                product.ahead_count = 0;
+            }
+            product.epilogue = simd_epilogue_at(&epilogue, offset, column);
+            product.out = gemm->out + offset;
+            isa->multiply(&product);
+        }
+        block = next;
+    }
+}
+
+static void multiply_share(const simd_gemm *gemm, simd_share share) {
+    if (share.first_row == share.end_row)
+        return;
+    const size_t rows =
+        simd_round_up(simd_block_size(share.end_row - share.first_row, BLOCK_ROWS), SIMD_TILE_ROWS);
+    simd_share block = share;
+    for (; block.first_row < share.end_row; block.first_row = block.end_row) {
+        block.end_row = simd_min(block.first_row + rows, share.end_row);
+        multiply_row_block(gemm, block, block.end_row < share.end_row);
+    }
+}
+
+simd_grid simd_choose_grid(size_t rows, size_t columns, size_t row_cost, int threads) {
+    const size_t width = simd_isa()->panel_width;
+    const size_t panels = simd_divide_up(columns, width);
+    simd_grid best = {1, 1};
+    size_t least = SIZE_MAX;
+    for (size_t shares = 1; shares <= simd_min((size_t)threads, panels); shares++) {
+        const simd_grid grid = {simd_min((size_t)threads / shares, rows), shares};
+        const size_t height = simd_divide_up(rows, grid.row_shares);
+        const size_t length = simd_min(simd_divide_up(panels, shares) * width, columns);
+        const size_t cost = height * (length + row_cost) + length * FETCH_COST;
+        if (cost < least) {
+            least = cost;
+            best = grid;
+        }
+    }
+    return best;
+}
+
+simd_share simd_grid_share(simd_grid grid, size_t rows, size_t columns, size_t index) {
+    const size_t width = simd_isa()->panel_width;
+    const size_t panels = simd_divide_up(columns, width);
+    const size_t y = index / grid.panel_shares;
+    const size_t x = index % grid.panel_shares;
+    return (simd_share){
+        simd_share_start(rows, grid.row_shares, y), simd_share_start(rows, grid.row_shares, y + 1),
+        simd_share_start(panels, grid.panel_shares, x) * width,
+        simd_min(simd_share_start(panels, grid.panel_shares, x + 1) * width, columns)};
+}
+
+typedef struct gemm_job {
+    const simd_gemm *gemm;
+    size_t rows;
+    simd_grid grid;
+} gemm_job;
+
+static void multiply_shares(void *argument, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    const gemm_job *job = argument;
+    for (size_t i = (size_t)begin; i < (size_t)end; i++)
+        multiply_share(job->gemm, simd_grid_share(job->grid, job->rows, job->gemm->columns, i));
+}
+
+void simd_gemm_run(const simd_gemm *gemm, int threads) {
+    const simd_left *left = &gemm->left;
+    const size_t rows = left->images.count * left->y.count * left->x.count;
+    const double weights = (double)total_depth(left) * (double)gemm->columns;
+    /* However few the rows, the weights have to be fetched. */
+    threads = simd_threads_for(threads, ((double)rows + 0.5 * FETCH_COST) * weights,
+                               SIMD_THREAD_PRODUCTS);
+    if (threads == 1 || rows == 0) {
+        multiply_share(gemm, (simd_share){0, rows, 0, gemm->columns});
+        return;
+    }
+    gemm_job job = {gemm, rows, simd_choose_grid(rows, gemm->columns, FETCH_COST, threads)};
+    tn_parallel_for(threads, (int64_t)(job.grid.row_shares * job.grid.panel_shares), 1,
+                    multiply_shares, &job);
+}

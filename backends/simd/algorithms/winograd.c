@@ -1,0 +1,244 @@
+/* Winograd convolution. A block of tiles is transformed into planes, one for each point of a tile.
+ * Then, a panel of output channels at a time, each plane is multiplied by its own weights and the
+ * products are transformed back. The weights are [panel][plane][in_channels][panel's width], so
+ * that a block reads them from start to end. */
+#include "backends/simd/algorithms/convolution.h"
+#include "backends/simd/algorithms/gemm.h"
+
+#include <string.h>
+
+enum {
+    BLOCK_TILES = 5 * SIMD_TILE_ROWS,
+    FILTER_TAPS = 9,
+    PACKED_TOGETHER = 16, /* input channels whose filters are transformed in one go */
+    TRANSFORM_COST = 12,  /* of a tile's input, in output channels */
+};
+
+static size_t plane_count(size_t side) {
+    return (side + 2) * (side + 2);
+}
+
+typedef struct filter_job {
+    size_t side;
+    const simd_conv_shape *shape;
+    const float *filters;
+    float *packed;
+} filter_job;
+
+static void transform_filters(void *argument, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    const simd_routines *isa = simd_isa();
+    const filter_job *job = argument;
+    const size_t depth = job->shape->in_channels;
+    float taps[FILTER_TAPS * PACKED_TOGETHER * SIMD_MAX_PANEL_WIDTH];
+    for (size_t panel = (size_t)begin; panel < (size_t)end; panel++) {
+        const size_t first = panel * isa->panel_width;
+        const size_t columns = simd_min(isa->panel_width, job->shape->out_channels - first);
+        const size_t width = simd_round_up(columns, isa->lanes);
+        float *planes = job->packed + first * depth * plane_count(job->side);
+        for (size_t channel = 0; channel < depth; channel += PACKED_TOGETHER) {
+            const size_t count = simd_min(PACKED_TOGETHER, depth - channel);
+            const simd_matrix filters = {job->filters + (first * depth + channel) * FILTER_TAPS,
+                                         columns, count * FILTER_TAPS, depth * FILTER_TAPS};
+            isa->pack_transposed(filters, FILTER_TAPS, taps);
+            isa->winograd_filters(job->side, taps, count * width, planes + channel * width,
+                                  depth * width);
+        }
+    }
+}
+
+static void pack(filter_job job, int threads) {
+    const size_t width = simd_isa()->panel_width;
+    simd_parallel_for(threads, simd_divide_up(job.shape->out_channels, width),
+                      job.shape->in_channels * width * plane_count(job.side), transform_filters,
+                      &job);
+}
+
+static size_t packed_size(size_t side, const simd_conv_shape *shape) {
+    return simd_packed_size(plane_count(side) * shape->in_channels, shape->out_channels);
+}
+
+/* How the work and one thread's scratch are laid out. Sizes are in floats. */
+typedef struct tiling {
+    const simd_conv *conv;
+    size_t side, down, across, tiles;
+    simd_grid grid;
+    size_t block_tiles;
+    size_t pixel_size; /* the input channels, in whole cache lines */
+    size_t input_plane, product_plane;
+    size_t scratch_size; /* a pixel of zeros, the input planes, the product planes */
+} tiling;
+
+static tiling plan_tiling(size_t side, const simd_conv_shape *shape, int threads) {
+    tiling plan = {.side = side,
+                   .down = simd_divide_up(shape->y.output, side),
+                   .across = simd_divide_up(shape->x.output, side),
+                   .pixel_size = simd_round_up(shape->in_channels, SIMD_MAX_LANES)};
+    plan.tiles = shape->images * plan.down * plan.across;
+    threads = simd_threads_for(threads, (double)plan.tiles * (double)packed_size(side, shape),
+                               SIMD_THREAD_PRODUCTS);
+    plan.grid = simd_choose_grid(plan.tiles, shape->out_channels, TRANSFORM_COST, threads);
+    plan.block_tiles =
+        simd_block_size(simd_divide_up(plan.tiles, plan.grid.row_shares), BLOCK_TILES);
+    /* An odd number of lines keeps the planes from competing for the same sets of the cache. */
+    plan.input_plane = (plan.block_tiles * plan.pixel_size) | SIMD_MAX_LANES;
+    plan.product_plane = (plan.block_tiles * simd_isa()->panel_width) | SIMD_MAX_LANES;
+    plan.scratch_size =
+        plan.pixel_size + plane_count(side) * (plan.input_plane + plan.product_plane);
+    return plan;
+}
+
+static size_t scratch_size(size_t side, const simd_conv_shape *shape, int threads) {
+    const tiling plan = plan_tiling(side, shape, threads);
+    return simd_times(plan.scratch_size, plan.grid.row_shares * plan.grid.panel_shares);
+}
+
+/* A tile's first pixel in the output. */
+typedef struct corner {
+    size_t image, y, x;
+} corner;
+
+typedef struct block {
+    size_t count;
+    corner corners[BLOCK_TILES];
+    const float *rows[BLOCK_TILES]; /* each tile's place in the first input plane */
+    float *zeros, *inputs, *products;
+} block;
+
+static void transform_inputs(const tiling *plan, size_t first_tile, block *tiles) {
+    const simd_conv_shape *shape = &plan->conv->shape;
+    const simd_routines *isa = simd_isa();
+    const size_t patch = plan->side + 2;
+    for (size_t i = 0; i < tiles->count; i++) {
+        const size_t line = (first_tile + i) / plan->across;
+        const corner at = {line / plan->down, line % plan->down * plan->side,
+                           (first_tile + i) % plan->across * plan->side};
+        const float *pixels[SIMD_MAX_PATCH * SIMD_MAX_PATCH];
+        for (size_t dy = 0; dy < patch; dy++) {
+            const size_t y = at.y + dy - shape->y.pad; /* wraps above the image */
+            for (size_t dx = 0; dx < patch; dx++) {
+                const size_t x = at.x + dx - shape->x.pad;
+                const size_t pixel = (at.image * shape->y.input + y) * shape->x.input + x;
+                pixels[dy * patch + dx] = y < shape->y.input && x < shape->x.input
+                                              ? plan->conv->input + pixel * shape->in_channels
+                                              : tiles->zeros;
+            }
+        }
+        float *row = tiles->inputs + i * plan->pixel_size;
+        isa->winograd_input(plan->side, pixels, shape->in_channels, row, plan->input_plane);
+        tiles->corners[i] = at;
+        tiles->rows[i] = row;
+    }
+}
+
+static const float *panel_weights(const tiling *plan, size_t column) {
+    return plan->conv->packed + column * plan->conv->shape.in_channels * plane_count(plan->side);
+}
+
+/* `following` is the panel that comes after this one, or NULL. */
+static void multiply_planes(const tiling *plan, const block *tiles, size_t column, size_t columns,
+                            const float *following) {
+    const simd_routines *isa = simd_isa();
+    const size_t depth = plan->conv->shape.in_channels;
+    const size_t size = simd_packed_size(depth, columns);
+    const size_t planes = plane_count(plan->side);
+    size_t offset = 0;
+    simd_product product = {.rows = tiles->rows,
+                            .row_count = tiles->count,
+                            .offsets = &offset,
+                            .segments = 1,
+                            .depth = depth,
+                            .columns = columns,
+                            .out_stride = isa->panel_width};
+    for (size_t plane = 0; plane < planes; plane++) {
+        offset = plane * plan->input_plane;
+        product.panel = panel_weights(plan, column) + plane * size;
+        product.ahead = plane + 1 < planes ? product.panel + size : following;
+        product.ahead_count = size;
+        if (!product.ahead) {
+            product.ahead = product.panel;
+            product.ahead_count = 0;
+        }
+        product.out = tiles->products + plane * plan->product_plane;
+        isa->multiply(&product);
+    }
+}
+
+static void transform_outputs(const tiling *plan, const block *tiles, size_t column,
+                              size_t columns) {
+    const simd_routines *isa = simd_isa();
+    const simd_conv *conv = plan->conv;
+    const simd_conv_shape *shape = &conv->shape;
+    simd_winograd_tile tile = {.side = plan->side,
+                               .plane_stride = plan->product_plane,
+                               .channels = columns,
+                               .row_stride = shape->x.output * shape->out_channels,
+                               .pixel_stride = shape->out_channels};
+    for (size_t i = 0; i < tiles->count; i++) {
+        const corner at = tiles->corners[i];
+        const size_t offset = (at.image * shape->y.output + at.y) * tile.row_stride +
+                              at.x * tile.pixel_stride + column;
+        tile.planes = tiles->products + i * isa->panel_width;
+        tile.height = simd_min(plan->side, shape->y.output - at.y);
+        tile.width = simd_min(plan->side, shape->x.output - at.x);
+        tile.epilogue = simd_epilogue_at(&conv->epilogue, offset, column);
+        tile.out = conv->out + offset;
+        isa->winograd_output(&tile);
+    }
+}
+
+static void convolve_share(const tiling *plan, simd_share share, float *scratch) {
+    const size_t width = simd_isa()->panel_width;
+    block tiles = {.zeros = scratch, .inputs = scratch + plan->pixel_size};
+    tiles.products = tiles.inputs + plane_count(plan->side) * plan->input_plane;
+    memset(tiles.zeros, 0, plan->pixel_size * sizeof(float));
+    for (size_t first = share.first_row; first < share.end_row; first += tiles.count) {
+        tiles.count = simd_min(plan->block_tiles, share.end_row - first);
+        transform_inputs(plan, first, &tiles);
+        const float *restart =
+            first + tiles.count < share.end_row ? panel_weights(plan, share.first_column) : NULL;
+        for (size_t column = share.first_column; column < share.end_column; column += width) {
+            const size_t columns = simd_min(width, share.end_column - column);
+            const bool last = column + columns == share.end_column;
+            multiply_planes(plan, &tiles, column, columns,
+                            last ? restart : panel_weights(plan, column + width));
+            transform_outputs(plan, &tiles, column, columns);
+        }
+    }
+}
+
+static void convolve_shares(void *argument, int64_t begin, int64_t end, int worker) {
+    const tiling *plan = argument;
+    for (size_t i = (size_t)begin; i < (size_t)end; i++) {
+        convolve_share(plan,
+                       simd_grid_share(plan->grid, plan->tiles, plan->conv->shape.out_channels, i),
+                       plan->conv->scratch + (size_t)worker * plan->scratch_size);
+    }
+}
+
+static void run(size_t side, const simd_conv *conv, int threads) {
+    tiling plan = plan_tiling(side, &conv->shape, threads);
+    const size_t shares = plan.grid.row_shares * plan.grid.panel_shares;
+    plan.conv = conv;
+    tn_parallel_for((int)shares, (int64_t)shares, 1, convolve_shares, &plan);
+}
+
+#define DEFINE_METHOD(side)                                                                        \
+    static size_t packed_size##side(const simd_conv_shape *shape) {                                \
+        return packed_size(side, shape);                                                           \
+    }                                                                                              \
+    static void pack##side(const simd_conv_shape *shape, const void *filters, float *packed,       \
+                           int threads) {                                                          \
+        pack((filter_job){side, shape, filters, packed}, threads);                                 \
+    }                                                                                              \
+    static size_t scratch_size##side(const simd_conv_shape *shape, int threads) {                  \
+        return scratch_size(side, shape, threads);                                                 \
+    }                                                                                              \
+    static void run##side(const simd_conv *conv, int threads) {                                    \
+        run(side, conv, threads);                                                                  \
+    }                                                                                              \
+    const simd_conv_method simd_conv_winograd##side = {                                            \
+        "winograd " #side "x" #side, packed_size##side, pack##side, scratch_size##side, run##side}
+
+DEFINE_METHOD(2);
+DEFINE_METHOD(4);

@@ -1,0 +1,27 @@
+#include "backends/simd/simd.h"
+
+#include "backends/simd/kernels/kernels.h"
+#include "runtime/base/cpu.h"
+
+#include <stdio.h>
+
+static tenon_status start(tn_backend_facts *facts) {
+    if (!simd_isa()) {
+        return tn_cpu_isa() == TN_ISA_BASELINE
+                   ? tn_unsupported("this CPU has neither AVX2 nor AVX-512")
+                   : tn_unsupported("TENON_MAX_ISA allows neither AVX2 nor AVX-512");
+    }
+    (void)snprintf(facts->library, sizeof facts->library, "tenon");
+    (void)snprintf(facts->version, sizeof facts->version, "%s", TENON_VERSION_STRING);
+    (void)snprintf(facts->isa, sizeof facts->isa, "%s", tn_isa_name(tn_allowed_isa()));
+    facts->landmark = (tn_function)start;
+    return TENON_OK;
+}
+
+static const tn_kernel *const families[] = {
+    simd_fc_kernels,          simd_window_kernels,    simd_attention_kernels,
+    simd_elementwise_kernels, simd_normalize_kernels, simd_reduce_kernels,
+    simd_layout_kernels,      simd_recurrent_kernels, NULL,
+};
+
+const tn_backend tn_simd_backend = {.name = "simd", .families = families, .start = start};

@@ -1,0 +1,162 @@
+#include "ops/elementwise/elementwise.h"
+
+#include "backends/simd/algorithms/walk.h"
+#include "backends/simd/kernels/kernels.h"
+
+#include <math.h>
+#include <string.h>
+
+static tenon_status map_input(tn_launch *launch, simd_function function) {
+    const tn_call *call = &launch->call;
+    simd_map(function, simd_input(call, 0), simd_count(&call->outputs[0]), call->outputs[0].data,
+             launch->threads);
+    return TENON_OK;
+}
+
+static float parameter(const tn_call *call, int attr) {
+    return attr < call->op->attr_count ? (float)call->attrs[attr].f : 0.0F;
+}
+
+static tenon_status run_unary(tn_launch *launch) {
+    return map_input(launch, (simd_function){(simd_function_kind)launch->kernel->variant,
+                                             parameter(&launch->call, TN_UNARY_ALPHA),
+                                             parameter(&launch->call, TN_UNARY_BETA)});
+}
+
+static tenon_status run_relu(tn_launch *launch) {
+    return map_input(launch, (simd_function){SIMD_CLIP, 0.0F, INFINITY});
+}
+
+static tenon_status run_clip(tn_launch *launch) {
+    const float *low = simd_input(&launch->call, 1);
+    const float *high = simd_input(&launch->call, 2);
+    return map_input(launch,
+                     (simd_function){SIMD_CLIP, low ? *low : -INFINITY, high ? *high : INFINITY});
+}
+
+static tenon_status prepare_broadcast(tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    *(simd_walk *)launch->plan =
+        simd_walk_broadcast(&call->outputs[0], call->inputs, call->input_count);
+    return TENON_OK;
+}
+
+static tenon_status run_binary(tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    simd_walk_combine(launch->plan, (simd_operator)launch->kernel->variant, simd_input(call, 0),
+                      simd_input(call, 1), call->outputs[0].data, launch->threads);
+    return TENON_OK;
+}
+
+static const char *supports_pow(const tn_launch *launch) {
+    const tn_tensor *exponent = &launch->call.inputs[1];
+    const bool squares = exponent->data && tn_element_count(exponent) == 1 &&
+                         tn_load_double(exponent->dtype, exponent->data, 0) == 2.0;
+    return squares ? NULL : "its only exponent is a constant 2";
+}
+
+static tenon_status run_square(tn_launch *launch) {
+    return map_input(launch, (simd_function){.kind = SIMD_SQUARE});
+}
+
+enum { SUM_PIECE = 1024 };
+
+/* The partial sums stay apart from the output, which may be any of the inputs. */
+static void sum_pieces(void *argument, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    const tn_call *call = argument;
+    float partial[SUM_PIECE];
+    for (size_t first = (size_t)begin * SUM_PIECE; first < (size_t)end * SUM_PIECE;
+         first += SUM_PIECE) {
+        const size_t count = simd_min(SUM_PIECE, simd_count(&call->outputs[0]) - first);
+        float *out = (float *)call->outputs[0].data + first;
+        simd_operand total = {.data = simd_input(call, 0) + first};
+        if (call->input_count == 1)
+            memmove(out, total.data, count * sizeof(float));
+        for (int i = 1; i < call->input_count; i++) {
+            const simd_operand term = {.data = simd_input(call, i) + first};
+            simd_isa()->combine(SIMD_ADD, &total, &term, 1, count,
+                                i + 1 < call->input_count ? partial : out);
+            total.data = partial;
+        }
+    }
+}
+
+static tenon_status run_sum(tn_launch *launch) {
+    tn_call *call = &launch->call;
+    simd_parallel_for(launch->threads, simd_divide_up(simd_count(&call->outputs[0]), SUM_PIECE),
+                      SUM_PIECE, sum_pieces, call);
+    return TENON_OK;
+}
+
+static const char *supports_where(const tn_launch *launch) {
+    return launch->call.inputs[1].dtype == TENON_FLOAT32 ? NULL : "it selects float32 only";
+}
+
+static void select_block(const void *argument, const simd_walk_block *block) {
+    const tn_call *call = argument;
+    const int64_t (*strides)[TN_MAX_RANK] = block->walk->strides;
+    float *out = (float *)call->outputs[0].data + block->out;
+    for (size_t row = 0; row < block->rows; row++, out += block->columns) {
+        size_t at[SIMD_WALK_INPUTS];
+        for (int i = 0; i < SIMD_WALK_INPUTS; i++)
+            at[i] = (size_t)block->inputs[i] + row * (size_t)strides[i][SIMD_WALK_ROW];
+        const uint8_t *condition = (const uint8_t *)call->inputs[0].data + at[0];
+        const simd_operand yes = {simd_input(call, 1) + at[1], 0, !strides[1][SIMD_WALK_COLUMN]};
+        const simd_operand no = {simd_input(call, 2) + at[2], 0, !strides[2][SIMD_WALK_COLUMN]};
+        const size_t step = (size_t)strides[0][SIMD_WALK_COLUMN];
+        for (size_t i = 0; i < block->columns; i++) {
+            const float x = yes.data[yes.repeats ? 0 : i];
+            const float y = no.data[no.repeats ? 0 : i];
+            out[i] = condition[i * step] ? x : y;
+        }
+    }
+}
+
+static tenon_status run_where(tn_launch *launch) {
+    simd_walk_run(launch->plan, launch->threads, select_block, &launch->call);
+    return TENON_OK;
+}
+
+#define UNARY(name, kind)                                                                          \
+    {.op = (name), .dtypes = TN_FLOAT32_ONLY, .variant = (kind), .run = run_unary}
+#define BINARY(name, operator)                                                                     \
+    {.op = (name),                                                                                 \
+     .dtypes = TN_FLOAT32_ONLY,                                                                    \
+     .variant = (operator),                                                                        \
+     .plan_bytes = sizeof(simd_walk),                                                              \
+     .prepare = prepare_broadcast,                                                                 \
+     .run = run_binary}
+
+const tn_kernel simd_elementwise_kernels[] = {
+    UNARY("leaky_relu", SIMD_LEAKY_RELU),
+    UNARY("sigmoid", SIMD_SIGMOID),
+    UNARY("tanh", SIMD_TANH),
+    UNARY("hard_sigmoid", SIMD_HARD_SIGMOID),
+    UNARY("hard_swish", SIMD_HARD_SWISH),
+    UNARY("silu", SIMD_SILU),
+    UNARY("gelu", SIMD_GELU),
+    UNARY("gelu_tanh", SIMD_GELU_TANH),
+    UNARY("erf", SIMD_ERF),
+    UNARY("sqrt", SIMD_SQRT),
+    UNARY("exp", SIMD_EXP),
+    UNARY("neg", SIMD_NEGATE),
+    UNARY("abs", SIMD_ABS),
+    UNARY("reciprocal", SIMD_RECIPROCAL),
+    BINARY("add", SIMD_ADD),
+    BINARY("sub", SIMD_SUBTRACT),
+    BINARY("mul", SIMD_MULTIPLY),
+    BINARY("div", SIMD_DIVIDE),
+    BINARY("max", SIMD_MAXIMUM),
+    BINARY("min", SIMD_MINIMUM),
+    {.op = "relu", .dtypes = TN_FLOAT32_ONLY, .run = run_relu},
+    {.op = "clip", .dtypes = TN_FLOAT32_ONLY, .run = run_clip},
+    {.op = "pow", .dtypes = TN_FLOAT32_ONLY, .supports = supports_pow, .run = run_square},
+    {.op = "sum", .dtypes = TN_FLOAT32_ONLY, .run = run_sum},
+    {.op = "where",
+     .plan_bytes = sizeof(simd_walk),
+     .supports = supports_where,
+     .prepare = prepare_broadcast,
+     .run = run_where},
+    {0},
+};

@@ -1,0 +1,63 @@
+/* fc with constant weights, packed once. Other products are left to the libraries. */
+#include "backends/simd/algorithms/gemm.h"
+#include "backends/simd/kernels/product.h"
+#include "ops/linear/linear.h"
+
+typedef struct fc_plan {
+    size_t rows, columns, depth;
+    simd_ending ending;
+} fc_plan;
+
+static const char *supports_fc(const tn_launch *launch) {
+    return simd_is_packable(&launch->call.inputs[TN_PRODUCT_WEIGHT])
+               ? NULL
+               : "it needs constant weights, to pack them";
+}
+
+static tenon_status create_fc(tn_launch *launch) {
+    const tn_tensor *weight = &launch->call.inputs[TN_PRODUCT_WEIGHT];
+    const bool transposed = launch->call.attrs[TN_FC_TRANSPOSE_WEIGHT].i != 0;
+    const simd_right right = {.data = weight->data,
+                              .depth = (size_t)weight->dims[transposed],
+                              .columns = (size_t)weight->dims[!transposed],
+                              .stride = (size_t)weight->dims[1],
+                              .taps = transposed};
+    TN_TRY(simd_allocate_state(launch, simd_packed_size(right.depth, right.columns),
+                               TN_INPUT(TN_PRODUCT_WEIGHT)));
+    simd_pack(&right, launch->state, launch->threads);
+    return TENON_OK;
+}
+
+static tenon_status prepare_fc(tn_launch *launch) {
+    const tn_fc_geometry geometry = tn_fc_measure(&launch->call);
+    *(fc_plan *)launch->plan = (fc_plan){(size_t)geometry.m, (size_t)geometry.n, (size_t)geometry.k,
+                                         simd_plan_ending(launch, &geometry.product)};
+    return TENON_OK;
+}
+
+static tenon_status run_fc(tn_launch *launch) {
+    const fc_plan *plan = launch->plan;
+    const simd_matrix x = {simd_input(&launch->call, TN_PRODUCT_X), plan->rows, plan->depth,
+                           plan->depth};
+    simd_gemm gemm = {.left = simd_left_matrix(x),
+                      .packed = launch->state,
+                      .columns = plan->columns,
+                      .out_stride = plan->columns};
+    gemm.out = simd_begin_product(launch, &plan->ending, &gemm.epilogue);
+    simd_gemm_run(&gemm, launch->threads);
+    simd_end_product(launch, &plan->ending);
+    return TENON_OK;
+}
+
+const tn_kernel simd_fc_kernels[] = {
+    {.op = "fc",
+     .dtypes = TN_FLOAT32_ONLY,
+     .unaligned_inputs = TN_INPUT(TN_PRODUCT_WEIGHT),
+     .plan_bytes = sizeof(fc_plan),
+     .supports = supports_fc,
+     .create = create_fc,
+     .prepare = prepare_fc,
+     .run = run_fc,
+     .destroy = tn_free},
+    {0},
+};

@@ -1,0 +1,46 @@
+/* The backend's families of kernel rows, and what they share. */
+#ifndef TENON_SIMD_KERNELS_H
+#define TENON_SIMD_KERNELS_H
+
+#include "backends/simd/algorithms/work.h"
+#include "runtime/backend/backend.h"
+
+extern const tn_kernel simd_attention_kernels[], simd_elementwise_kernels[], simd_fc_kernels[],
+    simd_layout_kernels[], simd_normalize_kernels[], simd_recurrent_kernels[],
+    simd_reduce_kernels[], simd_window_kernels[];
+
+/* NULL for an input that was left out. */
+static inline const float *simd_input(const tn_call *call, int index) {
+    const tn_tensor *input = tn_optional_input(call, index);
+    return input ? input->data : NULL;
+}
+
+static inline size_t simd_count(const tn_tensor *tensor) {
+    return (size_t)tn_element_count(tensor);
+}
+
+/* Whether, at placement, an input is a constant with something in it to pack. */
+static inline bool simd_is_packable(const tn_tensor *tensor) {
+    return tensor->data && tn_element_count(tensor) > 0;
+}
+
+/* Gives the launch a state of `floats` floats, and takes over the constants in `inputs`. */
+static inline tenon_status simd_allocate_state(tn_launch *launch, size_t floats, uint32_t inputs) {
+    launch->state_bytes = simd_times(floats, sizeof(float));
+    launch->state = tn_alloc(launch->state_bytes);
+    launch->absorbed_inputs = inputs;
+    return launch->state ? TENON_OK : TENON_OUT_OF_MEMORY;
+}
+
+/* Adds `floats` to the launch's scratch, and returns where they start, in floats. */
+static inline size_t simd_reserve_scratch(tn_launch *launch, size_t floats) {
+    const size_t start = launch->scratch_bytes / sizeof(float);
+    launch->scratch_bytes += tn_align_up(simd_times(floats, sizeof(float)));
+    return start;
+}
+
+static inline float *simd_scratch(const tn_launch *launch, size_t start) {
+    return launch->scratch ? (float *)launch->scratch + start : NULL;
+}
+
+#endif

@@ -1,0 +1,316 @@
+/* LSTM and GRU. One product projects the inputs of all steps; each step then adds the product of
+ * the hidden state and works out the gates with the elementwise routines. */
+#include "ops/recurrent/recurrent.h"
+
+#include "backends/simd/algorithms/gemm.h"
+#include "backends/simd/kernels/kernels.h"
+
+#include <string.h>
+
+/* A row's variant is its number of gates. */
+enum { GRU = 3, LSTM = 4 };
+
+/* A direction's packed weights: W, then R. The part of a GRU's R that makes the candidate state is
+ * packed apart, since it may have to wait for the reset gate. Sizes and offsets are in floats. */
+typedef struct layer {
+    size_t directions, inputs, hidden, gates;
+    size_t early_gates; /* what the first part of R makes */
+    size_t early_at, late_at, packed_size;
+} layer;
+
+static layer measure_layer(const tn_launch *launch) {
+    const tn_tensor *w = &launch->call.inputs[TN_RECURRENT_W];
+    layer sizes = {.directions = (size_t)w->dims[0],
+                   .inputs = (size_t)w->dims[2],
+                   .hidden = (size_t)launch->call.inputs[TN_RECURRENT_R].dims[2],
+                   .gates = (size_t)w->dims[1]};
+    sizes.early_gates = launch->kernel->variant == GRU ? 2 * sizes.hidden : sizes.gates;
+    sizes.early_at = simd_packed_size(sizes.inputs, sizes.gates);
+    sizes.late_at = sizes.early_at + simd_packed_size(sizes.hidden, sizes.early_gates);
+    sizes.packed_size =
+        sizes.late_at + simd_packed_size(sizes.hidden, sizes.gates - sizes.early_gates);
+    return sizes;
+}
+
+static const char *supports_recurrent(const tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    const tn_tensor *w = &call->inputs[TN_RECURRENT_W];
+    const tn_tensor *r = &call->inputs[TN_RECURRENT_R];
+    if (!simd_is_packable(w) || !simd_is_packable(r))
+        return "it needs constant weights, to pack them";
+    /* An input of unknown rank keeps the op from checking this before the weights are packed. */
+    if (w->rank != 3 || r->rank != 3 || w->dims[0] != r->dims[0] || w->dims[1] != r->dims[1] ||
+        r->dims[1] != launch->kernel->variant * r->dims[2])
+        return "the weights do not fit each other";
+    const tn_attr *activations = &call->attrs[TN_RECURRENT_ACTIVATIONS];
+    if (activations->count || call->attrs[TN_RECURRENT_CLIP].f != 0)
+        return "it has the usual activations only, and no clip";
+    if (launch->kernel->variant == LSTM &&
+        (call->attrs[TN_LSTM_INPUT_FORGET].i || tn_optional_input(call, TN_RECURRENT_PEEPHOLES)))
+        return "it has no peepholes and no coupled gates";
+    return NULL;
+}
+
+static void pack_rows(const tn_launch *launch, int input, size_t first, size_t count, float *to) {
+    const tn_tensor *weight = &launch->call.inputs[input];
+    const size_t depth = (size_t)weight->dims[2];
+    const char *rows = (const char *)weight->data + first * depth * sizeof(float);
+    simd_pack(&(simd_right){rows, depth, count, depth, 1}, to, launch->threads);
+}
+
+static tenon_status create_recurrent(tn_launch *launch) {
+    const layer sizes = measure_layer(launch);
+    TN_TRY(simd_allocate_state(launch, simd_times(sizes.directions, sizes.packed_size),
+                               TN_INPUT(TN_RECURRENT_W) | TN_INPUT(TN_RECURRENT_R)));
+    for (size_t direction = 0; direction < sizes.directions; direction++) {
+        float *packed = (float *)launch->state + direction * sizes.packed_size;
+        const size_t first = direction * sizes.gates;
+        pack_rows(launch, TN_RECURRENT_W, first, sizes.gates, packed);
+        pack_rows(launch, TN_RECURRENT_R, first, sizes.early_gates, packed + sizes.early_at);
+        pack_rows(launch, TN_RECURRENT_R, first + sizes.early_gates,
+                  sizes.gates - sizes.early_gates, packed + sizes.late_at);
+    }
+    return TENON_OK;
+}
+
+/* Each direction has scratch of its own, so that the two can run side by side. */
+typedef struct recurrent_plan {
+    layer sizes;
+    size_t steps, batch;
+    struct {
+        size_t projected, gates, spare;
+    } scratch[2];
+} recurrent_plan;
+
+static tenon_status prepare_recurrent(tn_launch *launch) {
+    const tn_tensor *x = &launch->call.inputs[TN_RECURRENT_X];
+    recurrent_plan *plan = launch->plan;
+    plan->sizes = measure_layer(launch);
+    plan->steps = (size_t)x->dims[0];
+    plan->batch = (size_t)x->dims[1];
+    const size_t step_size = simd_times(plan->batch, plan->sizes.gates);
+    for (size_t i = 0; i < plan->sizes.directions; i++) {
+        plan->scratch[i].projected =
+            simd_reserve_scratch(launch, simd_times(plan->steps, step_size));
+        plan->scratch[i].gates = simd_reserve_scratch(launch, step_size);
+        plan->scratch[i].spare = simd_reserve_scratch(launch, plan->batch * plan->sizes.hidden);
+    }
+    return TENON_OK;
+}
+
+/* One direction's way through the sequences. The states live in the final outputs. */
+typedef struct sweep {
+    const tn_call *call;
+    const recurrent_plan *plan;
+    size_t direction;
+    bool reverse;
+    int threads;
+    const float *packed, *hidden_bias;
+    float *projected, *gates, *spare; /* [steps][batch][gates], [batch][gates], [batch][hidden] */
+    float *hidden, *cell;
+} sweep;
+
+static void apply(simd_function_kind kind, const float *x, size_t count, float *out) {
+    simd_isa()->map(&(simd_function){.kind = kind}, (simd_matrix){x, 1, count, 0}, out);
+}
+
+static void combine(simd_operator op, const float *a, const float *b, size_t count, float *out) {
+    simd_isa()->combine(op, &(simd_operand){.data = a}, &(simd_operand){.data = b}, 1, count, out);
+}
+
+static size_t sequence_length(const tn_call *call, size_t sequence) {
+    const tn_tensor *lengths = tn_optional_input(call, TN_RECURRENT_LENGTHS);
+    return (size_t)(lengths ? tn_load_int(lengths->dtype, lengths->data, (int64_t)sequence)
+                            : call->inputs[TN_RECURRENT_X].dims[0]);
+}
+
+/* One sequence at one step. */
+typedef struct place {
+    const float *projected;
+    float *gates, *spare, *hidden, *cell, *y;
+} place;
+
+/* False once the sequence has ended. */
+static bool locate(const sweep *pass, size_t step, size_t sequence, place *at) {
+    const recurrent_plan *plan = pass->plan;
+    const layer *sizes = &plan->sizes;
+    const size_t length = sequence_length(pass->call, sequence);
+    if (step >= length)
+        return false;
+    const size_t time = pass->reverse ? length - 1 - step : step;
+    const size_t state = sequence * sizes->hidden;
+    float *y = pass->call->outputs[TN_RECURRENT_Y].data;
+    *at = (place){pass->projected + (time * plan->batch + sequence) * sizes->gates,
+                  pass->gates + sequence * sizes->gates,
+                  pass->spare + state,
+                  pass->hidden + state,
+                  pass->cell ? pass->cell + state : NULL,
+                  y + (time * sizes->directions + pass->direction) * plan->batch * sizes->hidden +
+                      state};
+    return true;
+}
+
+/* Fills the early or the late gates of every sequence with states * R + bias. */
+static void multiply_states(const sweep *pass, const float *states, bool late) {
+    const layer *sizes = &pass->plan->sizes;
+    const size_t first = late ? sizes->early_gates : 0;
+    const simd_gemm gemm = {.left = simd_left_matrix((simd_matrix){states, pass->plan->batch,
+                                                                   sizes->hidden, sizes->hidden}),
+                            .packed = pass->packed + (late ? sizes->late_at : sizes->early_at),
+                            .columns = late ? sizes->hidden : sizes->early_gates,
+                            .epilogue = {.bias = simd_advance(pass->hidden_bias, first)},
+                            .out = pass->gates + first,
+                            .out_stride = sizes->gates};
+    simd_gemm_run(&gemm, pass->threads);
+}
+
+static void step_lstm(const sweep *pass, size_t step) {
+    const size_t size = pass->plan->sizes.hidden;
+    multiply_states(pass, pass->hidden, false);
+    place at;
+    for (size_t sequence = 0; sequence < pass->plan->batch; sequence++) {
+        if (!locate(pass, step, sequence, &at))
+            continue;
+        float *input = at.gates, *output = input + size, *forget = output + size;
+        float *candidate = forget + size;
+        combine(SIMD_ADD, at.gates, at.projected, 4 * size, at.gates);
+        apply(SIMD_SIGMOID, at.gates, 3 * size, at.gates);
+        apply(SIMD_TANH, candidate, size, candidate);
+        combine(SIMD_MULTIPLY, input, candidate, size, candidate);
+        combine(SIMD_MULTIPLY, forget, at.cell, size, at.cell);
+        combine(SIMD_ADD, at.cell, candidate, size, at.cell);
+        apply(SIMD_TANH, at.cell, size, at.spare);
+        combine(SIMD_MULTIPLY, output, at.spare, size, at.hidden);
+        memcpy(at.y, at.hidden, size * sizeof(float));
+    }
+}
+
+static void step_gru(const sweep *pass, size_t step) {
+    const size_t size = pass->plan->sizes.hidden;
+    const bool reset_last = pass->call->attrs[TN_GRU_LINEAR_BEFORE_RESET].i != 0;
+    multiply_states(pass, pass->hidden, false);
+    place at;
+    for (size_t sequence = 0; sequence < pass->plan->batch; sequence++) {
+        if (!locate(pass, step, sequence, &at))
+            continue;
+        combine(SIMD_ADD, at.gates, at.projected, 2 * size, at.gates);
+        apply(SIMD_SIGMOID, at.gates, 2 * size, at.gates);
+        if (!reset_last)
+            combine(SIMD_MULTIPLY, at.gates + size, at.hidden, size, at.spare);
+    }
+    multiply_states(pass, reset_last ? pass->hidden : pass->spare, true);
+    for (size_t sequence = 0; sequence < pass->plan->batch; sequence++) {
+        if (!locate(pass, step, sequence, &at))
+            continue;
+        float *update = at.gates, *reset = update + size, *candidate = reset + size;
+        if (reset_last)
+            combine(SIMD_MULTIPLY, reset, candidate, size, candidate);
+        combine(SIMD_ADD, candidate, at.projected + 2 * size, size, candidate);
+        apply(SIMD_TANH, candidate, size, candidate);
+        combine(SIMD_SUBTRACT, at.hidden, candidate, size, at.hidden);
+        combine(SIMD_MULTIPLY, update, at.hidden, size, at.hidden);
+        combine(SIMD_ADD, at.hidden, candidate, size, at.hidden);
+        memcpy(at.y, at.hidden, size * sizeof(float));
+    }
+}
+
+/* Starts a direction's part of an output from the initial state. An empty sequence ends in 0. */
+static float *start_state(const sweep *pass, int input, int output) {
+    const size_t size = pass->plan->sizes.hidden;
+    const size_t first = pass->direction * pass->plan->batch * size;
+    const float *initial = simd_advance(simd_input(pass->call, input), first);
+    float *state = (float *)pass->call->outputs[output].data + first;
+    for (size_t sequence = 0; sequence < pass->plan->batch; sequence++)
+        if (initial && sequence_length(pass->call, sequence) > 0)
+            memcpy(state + sequence * size, initial + sequence * size, size * sizeof(float));
+        else
+            memset(state + sequence * size, 0, size * sizeof(float));
+    return state;
+}
+
+static void run_direction(const tn_launch *launch, size_t direction, int threads) {
+    const tn_call *call = &launch->call;
+    const recurrent_plan *plan = launch->plan;
+    const layer *sizes = &plan->sizes;
+    const bool lstm = launch->kernel->variant == LSTM;
+    const float *bias =
+        simd_advance(simd_input(call, TN_RECURRENT_BIAS), direction * 2 * sizes->gates);
+    sweep pass = {.call = call,
+                  .plan = plan,
+                  .direction = direction,
+                  .reverse = direction == 1 || call->attrs[TN_RECURRENT_DIRECTION].i == TN_REVERSE,
+                  .threads = threads,
+                  .packed = (const float *)launch->state + direction * sizes->packed_size,
+                  .hidden_bias = simd_advance(bias, sizes->gates),
+                  .projected = simd_scratch(launch, plan->scratch[direction].projected),
+                  .gates = simd_scratch(launch, plan->scratch[direction].gates),
+                  .spare = simd_scratch(launch, plan->scratch[direction].spare)};
+    pass.hidden = start_state(&pass, TN_RECURRENT_INITIAL_H, TN_RECURRENT_Y_H);
+    pass.cell = lstm ? start_state(&pass, TN_RECURRENT_INITIAL_C, TN_RECURRENT_Y_C) : NULL;
+    memset(pass.spare, 0, plan->batch * sizes->hidden * sizeof(float));
+
+    const simd_matrix x = {simd_input(call, TN_RECURRENT_X), plan->steps * plan->batch,
+                           sizes->inputs, sizes->inputs};
+    simd_gemm_run(&(simd_gemm){.left = simd_left_matrix(x),
+                               .packed = pass.packed,
+                               .columns = sizes->gates,
+                               .epilogue = {.bias = bias},
+                               .out = pass.projected,
+                               .out_stride = sizes->gates},
+                  threads);
+    for (size_t step = 0; step < plan->steps; step++)
+        (lstm ? step_lstm : step_gru)(&pass, step);
+}
+
+static void run_directions_apart(void *argument, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    for (size_t direction = (size_t)begin; direction < (size_t)end; direction++)
+        run_direction(argument, direction, 1);
+}
+
+static tenon_status run_recurrent(tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    const recurrent_plan *plan = launch->plan;
+    bool ragged = false;
+    for (size_t sequence = 0; sequence < plan->batch; sequence++) {
+        const size_t length = sequence_length(call, sequence);
+        if (length > plan->steps) {
+            return tn_invalid("sequence length %lld is outside 0 to %zu", (long long)length,
+                              plan->steps);
+        }
+        ragged |= length < plan->steps;
+    }
+    if (ragged)
+        memset(call->outputs[TN_RECURRENT_Y].data, 0,
+               tn_tensor_bytes(&call->outputs[TN_RECURRENT_Y]));
+
+    /* Side by side, unless a single step has work for more threads than that. */
+    const double step = (double)(plan->batch * plan->sizes.gates) * (double)plan->sizes.hidden;
+    const int threads =
+        simd_threads_for(launch->threads, 8 * step * (double)plan->steps, SIMD_THREAD_PRODUCTS);
+    if (plan->sizes.directions == 2 && simd_threads_for(threads, step, SIMD_THREAD_PRODUCTS) <= 2) {
+        tn_parallel_for(threads, 2, 1, run_directions_apart, launch);
+        return TENON_OK;
+    }
+    for (size_t direction = 0; direction < plan->sizes.directions; direction++)
+        run_direction(launch, direction, launch->threads);
+    return TENON_OK;
+}
+
+#define RECURRENT(name, gate_count)                                                                \
+    {.op = (name),                                                                                 \
+     .dtypes = TN_FLOAT32_ONLY,                                                                    \
+     .variant = (gate_count),                                                                      \
+     .unaligned_inputs = TN_INPUT(TN_RECURRENT_W) | TN_INPUT(TN_RECURRENT_R),                      \
+     .plan_bytes = sizeof(recurrent_plan),                                                         \
+     .supports = supports_recurrent,                                                               \
+     .create = create_recurrent,                                                                   \
+     .prepare = prepare_recurrent,                                                                 \
+     .run = run_recurrent,                                                                         \
+     .destroy = tn_free}
+
+const tn_kernel simd_recurrent_kernels[] = {
+    RECURRENT("lstm", LSTM),
+    RECURRENT("gru", GRU),
+    {0},
+};

@@ -1,0 +1,194 @@
+/* The core of every product: rows read in place, times a packed panel, in register tiles of up to
+ * SIMD_TILE_ROWS by PANEL_VECTORS vectors. */
+#ifndef TENON_SIMD_VECTOR_MULTIPLY_H
+#define TENON_SIMD_VECTOR_MULTIPLY_H
+
+#include "backends/simd/vector/elementwise.h"
+
+enum {
+    CACHE_LINE = 64,
+    STEPS_PER_ROUND = 8 / PANEL_VECTORS,  /* the inner loop's unrolling */
+    PREFETCHES_PER_ROUND = VEC_LANES / 4, /* half the lines that a round reads of a full panel */
+};
+
+/* One tile's share of a product. */
+typedef struct tile_place {
+    size_t first_row;
+    size_t ahead_offset; /* bytes that earlier tiles have prefetched */
+    size_t ahead_step;   /* bytes from one prefetch to the next */
+} tile_place;
+
+typedef vec tile_sums[SIMD_TILE_ROWS][PANEL_VECTORS];
+
+/* Only the last vector of a row can be partial. */
+VEC_INLINE size_t lanes_in(int vector, int vectors, size_t columns) {
+    return vector + 1 < vectors ? VEC_LANES : columns - (size_t)vector * VEC_LANES;
+}
+
+VEC_INLINE void start_tile(int rows, int vectors, const simd_product *product, size_t first_row,
+                           tile_sums sums) {
+    VEC_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        const vec bias = load_bias(&product->epilogue, (size_t)v * VEC_LANES,
+                                   lanes_in(v, vectors, product->columns));
+        VEC_UNROLL
+        for (int r = 0; r < SIMD_TILE_ROWS; r++)
+            sums[r][v] = r < rows ? bias : vec_zero();
+    }
+    const float *residual = product->epilogue.residual;
+    for (size_t r = first_row; r < first_row + (size_t)rows; r++) {
+        VEC_UNROLL
+        for (int v = 0; v < vectors; v += SIMD_MAX_LANES / VEC_LANES) {
+            const size_t bytes = (r * product->out_stride + (size_t)v * VEC_LANES) * sizeof(float);
+            vec_prefetch_l1(product->out, bytes);
+            if (residual)
+                vec_prefetch_l1(residual, bytes);
+        }
+    }
+}
+
+VEC_INLINE void multiply_step(int rows, int vectors, const float *const *a, size_t k,
+                              const float *panel, vec (*sums)[PANEL_VECTORS]) {
+    vec b[PANEL_VECTORS];
+    VEC_UNROLL
+    for (int v = 0; v < vectors; v++)
+        b[v] = vec_load(panel + (size_t)v * VEC_LANES);
+    VEC_UNROLL
+    for (int r = 0; r < rows; r++) {
+        const vec x = vec_set(a[r][k]);
+        VEC_UNROLL
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] = vec_fma(x, b[v], sums[r][v]);
+    }
+}
+
+VEC_INLINE void accumulate_tile(int rows, int vectors, const simd_product *product, tile_place *at,
+                                tile_sums sums) {
+    const size_t width = (size_t)vectors * VEC_LANES;
+    const size_t step = at->ahead_step;
+    const float *panel = product->panel;
+    const float *a[SIMD_TILE_ROWS];
+    VEC_UNROLL
+    for (int r = 0; r < rows; r++)
+        a[r] = product->rows[at->first_row + (size_t)r];
+    uintptr_t ahead = (uintptr_t)product->ahead + at->ahead_offset;
+    for (size_t segment = 0; segment < product->segments; segment++) {
+        size_t k = product->offsets[segment];
+        const size_t end = k + product->depth;
+        const size_t rounds_end = end - product->depth % STEPS_PER_ROUND;
+        for (; k != rounds_end; k += STEPS_PER_ROUND) {
+            VEC_UNROLL
+            for (int i = 0; i < PREFETCHES_PER_ROUND; i++) {
+                vec_prefetch_l2(NULL, ahead + (size_t)(i % 2) * step);
+                ahead += (size_t)(i % 2) * 2 * step;
+            }
+            VEC_UNROLL
+            for (int i = 0; i < STEPS_PER_ROUND; i++) {
+                multiply_step(rows, vectors, a, k + (size_t)i, panel, sums);
+                panel += width;
+            }
+        }
+        for (; k != end; k++) {
+            multiply_step(rows, vectors, a, k, panel, sums);
+            panel += width;
+        }
+    }
+    at->ahead_offset = ahead - (uintptr_t)product->ahead;
+}
+
+/* A single row waits on memory, which serves several streams faster than one, and better without
+ * prefetches. It cuts the panel into as many parts as a tile has rows, and reads them together. */
+VEC_INLINE void accumulate_row(int vectors, const simd_product *product, const float *row,
+                               tile_sums sums) {
+    const size_t width = (size_t)vectors * VEC_LANES;
+    const size_t part = product->depth / SIMD_TILE_ROWS;
+    for (size_t segment = 0; segment < product->segments; segment++) {
+        const float *a = row + product->offsets[segment];
+        const float *panel = product->panel + segment * product->depth * width;
+        for (size_t k = 0; k < part; k++) {
+            VEC_UNROLL
+            for (size_t i = 0; i < SIMD_TILE_ROWS; i++) {
+                multiply_step(1, vectors, &a, i * part + k, panel + (i * part + k) * width,
+                              sums + i);
+            }
+        }
+        for (size_t k = part * SIMD_TILE_ROWS; k < product->depth; k++)
+            multiply_step(1, vectors, &a, k, panel + k * width, sums);
+    }
+    VEC_UNROLL
+    for (int v = 0; v < vectors; v++) {
+        VEC_UNROLL
+        for (int i = 1; i < SIMD_TILE_ROWS; i++)
+            sums[0][v] = vec_add(sums[0][v], sums[i][v]);
+    }
+}
+
+VEC_INLINE void finish_tile(int rows, int vectors, const simd_product *product, size_t first_row,
+                            tile_sums sums) {
+    const simd_epilogue epilogue = product->epilogue; /* copies, which stores cannot alias */
+    const size_t stride = product->out_stride;
+    const size_t columns = product->columns;
+    float *out = product->out;
+    VEC_UNROLL
+    for (int r = 0; r < rows; r++) {
+        VEC_UNROLL
+        for (int v = 0; v < vectors; v++) {
+            store_result(&epilogue, out, (first_row + (size_t)r) * stride + (size_t)v * VEC_LANES,
+                         lanes_in(v, vectors, columns), sums[r][v]);
+        }
+    }
+}
+
+VEC_INLINE void multiply_tile(int rows, int vectors, const simd_product *product, tile_place *at) {
+    tile_sums sums;
+    start_tile(rows, vectors, product, at->first_row, sums);
+    if (rows == 1)
+        accumulate_row(vectors, product, product->rows[at->first_row], sums);
+    else
+        accumulate_tile(rows, vectors, product, at, sums);
+    finish_tile(rows, vectors, product, at->first_row, sums);
+}
+
+#define DEFINE_TILE(rows, vectors)                                                                 \
+    static void tile_##rows##x##vectors(const simd_product *product, tile_place *at) {             \
+        multiply_tile(rows, vectors, product, at);                                                 \
+    }
+#define NAME_TILE(rows, vectors) tile_##rows##x##vectors,
+#define EACH_HEIGHT(X, vectors)                                                                    \
+    X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
+#if PANEL_VECTORS == 4
+#define EACH_TILE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
+#else
+#define EACH_TILE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2)
+#endif
+
+EACH_TILE(DEFINE_TILE)
+
+static void (*const tiles[])(const simd_product *, tile_place *) = {EACH_TILE(NAME_TILE)};
+
+/* Paces the prefetches so that they end when the product does. */
+static size_t prefetch_step(const simd_product *product, size_t tile_count) {
+    const size_t rounds = tile_count * product->segments * (product->depth / STEPS_PER_ROUND);
+    if (rounds == 0)
+        return 0;
+    const size_t bytes = product->ahead_count * sizeof(float);
+    return simd_min(simd_divide_up(bytes, rounds * PREFETCHES_PER_ROUND), CACHE_LINE);
+}
+
+static void multiply(const simd_product *product) {
+    const size_t vectors = simd_divide_up(product->columns, VEC_LANES);
+    const size_t tile_count = simd_divide_up(product->row_count, SIMD_TILE_ROWS);
+    /* Tiles of nearly equal height: a last one of a row or two would wait on memory. */
+    const size_t height = product->row_count / tile_count;
+    const size_t taller = product->row_count % tile_count;
+    tile_place at = {.ahead_step = prefetch_step(product, tile_count)};
+    for (size_t i = 0; i < tile_count; i++) {
+        const size_t rows = height + (i < taller);
+        tiles[(vectors - 1) * SIMD_TILE_ROWS + rows - 1](product, &at);
+        activate_results(&product->epilogue, product->out + at.first_row * product->out_stride,
+                         rows, product->columns, product->out_stride);
+        at.first_row += rows;
+    }
+}
+
+#endif

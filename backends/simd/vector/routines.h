@@ -1,0 +1,191 @@
+/* The vector routines: leaf loops over fp32 data, which know nothing of tensors or threads. They
+ * are written once, over vec.h, and compiled into one table for each instruction set. */
+#ifndef TENON_SIMD_ROUTINES_H
+#define TENON_SIMD_ROUTINES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    SIMD_TILE_ROWS = 6,        /* rows of a product that are held in registers together */
+    SIMD_MAX_LANES = 16,       /* also the number of floats in a cache line */
+    SIMD_MAX_PANEL_WIDTH = 64, /* a multiple of every table's panel_width */
+    SIMD_MAX_PATCH = 6,        /* side of the largest input patch of a Winograd tile */
+};
+
+typedef enum simd_function_kind {
+    SIMD_IDENTITY,
+    SIMD_CLIP,         /* to [alpha, beta] */
+    SIMD_LEAKY_RELU,   /* slope alpha */
+    SIMD_HARD_SIGMOID, /* alpha * x + beta, clipped to [0, 1] */
+    SIMD_HARD_SWISH,
+    SIMD_SIGMOID,
+    SIMD_SILU,
+    SIMD_TANH,
+    SIMD_GELU,
+    SIMD_GELU_TANH,
+    SIMD_ERF,
+    SIMD_EXP,
+    SIMD_SQUARE,
+    SIMD_SQRT,
+    SIMD_RECIPROCAL,
+    SIMD_NEGATE,
+    SIMD_ABS,
+} simd_function_kind;
+
+typedef struct simd_function {
+    simd_function_kind kind;
+    float alpha, beta;
+} simd_function;
+
+typedef enum simd_operator {
+    SIMD_ADD,
+    SIMD_SUBTRACT,
+    SIMD_MULTIPLY,
+    SIMD_DIVIDE,
+    SIMD_MAXIMUM,
+    SIMD_MINIMUM,
+} simd_operator;
+
+/* Rows of floats that start `stride` floats apart. */
+typedef struct simd_matrix {
+    const float *data;
+    size_t rows, columns, stride;
+} simd_matrix;
+
+typedef struct simd_operand {
+    const float *data;
+    size_t stride; /* from row to row */
+    bool repeats;  /* one value stands for its whole row */
+} simd_operand;
+
+/* out = activation(result + bias + residual). The residual is laid out like `out`, and may be
+ * `out` itself. The bias has one value a column. Either may be NULL. */
+typedef struct simd_epilogue {
+    const float *bias;
+    const float *residual;
+    simd_function activation;
+} simd_epilogue;
+
+/* Some rows times one packed panel. A row is read in place, as `segments` runs of `depth` floats
+ * that start at rows[i] + offsets[s]: one run for a matrix, several for a convolution's window. */
+typedef struct simd_product {
+    const float *const *rows;
+    size_t row_count;
+    const size_t *offsets;
+    size_t segments, depth;
+    const float *panel; /* [segments * depth][columns, rounded up to whole vectors] */
+    size_t columns;     /* at most panel_width */
+    const float *ahead; /* what the caller needs next: brought into the cache meanwhile */
+    size_t ahead_count;
+    simd_epilogue epilogue;
+    float *out;
+    size_t out_stride;
+} simd_product;
+
+/* How a window slides along one axis of an image. */
+typedef struct simd_axis {
+    size_t input, output, kernel, stride, dilation, pad;
+} simd_axis;
+
+/* One output row of a window that slides over each channel of a channels-last image. */
+typedef struct simd_window_row {
+    simd_axis y, x;
+    size_t channels, row;
+    const float *image;
+    const float *weights; /* [y.kernel][x.kernel][channels] */
+    simd_epilogue epilogue;
+    float *out;
+} simd_window_row;
+
+/* The products of one Winograd tile, and the pixels that they turn into. */
+typedef struct simd_winograd_tile {
+    size_t side;         /* 2 or 4 */
+    const float *planes; /* (side + 2)^2 rows of `channels` floats */
+    size_t plane_stride;
+    size_t height, width; /* the part of the tile that lies inside the image */
+    size_t channels;
+    simd_epilogue epilogue;
+    float *out;
+    size_t row_stride, pixel_stride;
+} simd_winograd_tile;
+
+typedef struct simd_layer_norm {
+    const float *scale, *bias; /* either may be NULL */
+    size_t count;
+    float epsilon;
+} simd_layer_norm;
+
+/* Wherever an output has the shape of an input, it may be that input. */
+typedef struct simd_routines {
+    size_t lanes;
+    size_t panel_width; /* columns in a full panel */
+    size_t panel_depth; /* rows of a panel worth keeping in the cache at one time */
+
+    void (*multiply)(const simd_product *product);
+    /* Copies a matrix into rows of whole vectors, padded with zeros. */
+    void (*pack)(simd_matrix in, float *panel);
+    /* The same for its transpose. Column c * taps + t of `in` becomes row t * channels + c, which
+     * puts a filter into channels-last order; one tap is a plain transpose. */
+    void (*pack_transposed)(simd_matrix in, size_t taps, float *panel);
+    void (*transpose)(simd_matrix in, float *out, size_t out_stride);
+
+    /* `out` has the stride of `in`. */
+    void (*map)(const simd_function *function, simd_matrix in, float *out);
+    void (*combine)(simd_operator op, const simd_operand *a, const simd_operand *b, size_t rows,
+                    size_t columns, float *out);
+
+    void (*layer_norm)(const simd_layer_norm *norm, const float *x, float *out);
+    /* Of x * scale + mask; the mask may be NULL. */
+    void (*softmax)(const float *x, float scale, const float *mask, size_t count, float *out);
+    void (*log_softmax)(const float *x, size_t count, float *out);
+    float (*sum)(const float *x, size_t count);
+    /* The sum of the rows, each times its weight unless `weights` is NULL, over `divisor`. */
+    void (*sum_rows)(simd_matrix in, const float *weights, float divisor, float *out);
+    /* out[i] = row i . x */
+    void (*dot_rows)(simd_matrix in, const float *x, float *out);
+
+    void (*depthwise)(const simd_window_row *row);
+    void (*max_pool)(const simd_window_row *row);
+
+    /* Transforms 3x3 filters, given as [9][count] with count in whole vectors, into planes. */
+    void (*winograd_filters)(size_t side, const float *filters, size_t count, float *planes,
+                             size_t plane_stride);
+    /* Transforms a patch of (side + 2)^2 pixels into planes, writing whole vectors. */
+    void (*winograd_input)(size_t side, const float *const *pixels, size_t channels, float *planes,
+                           size_t plane_stride);
+    void (*winograd_output)(const simd_winograd_tile *tile);
+} simd_routines;
+
+extern const simd_routines simd_routines_avx2;
+extern const simd_routines simd_routines_avx512;
+
+static inline size_t simd_min(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static inline size_t simd_max(size_t a, size_t b) {
+    return a > b ? a : b;
+}
+
+static inline size_t simd_divide_up(size_t a, size_t b) {
+    return (a + b - 1) / b;
+}
+
+static inline size_t simd_round_up(size_t a, size_t multiple) {
+    return simd_divide_up(a, multiple) * multiple;
+}
+
+/* Steps through an optional array. */
+static inline const float *simd_advance(const float *data, size_t count) {
+    return data ? data + count : NULL;
+}
+
+/* The epilogue of the part of an output that starts `offset` floats in, at `column`. */
+static inline simd_epilogue simd_epilogue_at(const simd_epilogue *whole, size_t offset,
+                                             size_t column) {
+    return (simd_epilogue){simd_advance(whole->bias, column), simd_advance(whole->residual, offset),
+                           whole->activation};
+}
+
+#endif

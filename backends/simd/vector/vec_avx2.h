@@ -1,0 +1,64 @@
+/* The parts of vec.h that are particular to AVX2; vec_avx512.h says what each does. */
+#ifndef TENON_SIMD_VEC_AVX2_H
+#define TENON_SIMD_VEC_AVX2_H
+
+#define VEC_INTRINSIC(name) _mm256_##name
+
+typedef __m256 vec;
+typedef __m256 vec_mask;
+
+VEC_INLINE vec_mask vec_first(size_t count) {
+    const __m256i lanes = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    return _mm256_castsi256_ps(_mm256_cmpgt_epi32(_mm256_set1_epi32((int)count), lanes));
+}
+
+VEC_INLINE vec_mask vec_less(vec a, vec b) {
+    return _mm256_cmp_ps(a, b, _CMP_LT_OQ);
+}
+
+VEC_INLINE vec_mask vec_is_nan(vec x) {
+    return _mm256_cmp_ps(x, x, _CMP_UNORD_Q);
+}
+
+VEC_INLINE vec vec_select(vec_mask mask, vec yes, vec no) {
+    return _mm256_blendv_ps(no, yes, mask);
+}
+
+VEC_INLINE vec vec_load_masked(const float *from, vec_mask mask, vec fill) {
+    return vec_select(mask, _mm256_maskload_ps(from, _mm256_castps_si256(mask)), fill);
+}
+
+VEC_INLINE void vec_store_masked(float *to, vec_mask mask, vec x) {
+    _mm256_maskstore_ps(to, _mm256_castps_si256(mask), x);
+}
+
+VEC_INLINE vec vec_abs(vec x) {
+    return _mm256_andnot_ps(_mm256_set1_ps(-0.0F), x);
+}
+
+VEC_INLINE vec vec_flip_sign(vec x, vec sign) {
+    return _mm256_xor_ps(x, _mm256_and_ps(sign, _mm256_set1_ps(-0.0F)));
+}
+
+VEC_INLINE vec vec_bits_to_exponent(vec x) {
+    return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 23));
+}
+
+VEC_INLINE vec vec_swap_lanes(vec x, int distance) {
+    switch (distance) {
+    case 4:
+        return _mm256_permute2f128_ps(x, x, 1);
+    case 2:
+        return _mm256_permute_ps(x, 0x4E);
+    default:
+        return _mm256_permute_ps(x, 0xB1);
+    }
+}
+
+VEC_INLINE void vec_transpose_blocks(vec *rows) {
+    const vec low = _mm256_permute2f128_ps(rows[0], rows[4], 0x20);
+    rows[4] = _mm256_permute2f128_ps(rows[0], rows[4], 0x31);
+    rows[0] = low;
+}
+
+#endif
