@@ -1,0 +1,164 @@
+/* One run: arrays in, a context for this call alone, the interpreter's lock let go, arrays out. */
+#include "native.h"
+
+#include <math.h>
+#include <time.h>
+
+static const char context_tag[] = "tenon.context";
+
+/* Each look for signals waits for the interpreter's lock, so they are kept this far apart. */
+static const double seconds_between_looks = 0.05;
+
+typedef struct interruption {
+    PyThreadState *thread;
+    const volatile char *stop; /* a byte that another thread may set, or NULL */
+    double last_look;
+    bool watch_signals;
+} interruption;
+
+static double seconds_now(void) {
+    struct timespec now;
+    timespec_get(&now, TIME_UTC);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static int should_stop(void *user) {
+    interruption *state = user;
+    if (state->stop && *state->stop)
+        return 1;
+    if (!state->watch_signals || fabs(seconds_now() - state->last_look) < seconds_between_looks)
+        return 0;
+    PyEval_RestoreThread(state->thread);
+    PyObject *receives = PyErr_Occurred() || PyErr_CheckSignals() != 0
+                             ? NULL
+                             : PyObject_CallMethod(hooks, "receives_signals", NULL);
+    int raised = receives == NULL;
+    state->watch_signals = receives == Py_True;
+    Py_XDECREF(receives);
+    state->thread = PyEval_SaveThread();
+    state->last_look = seconds_now();
+    return raised;
+}
+
+static void free_context(PyObject *capsule) {
+    tenon_context_free(PyCapsule_GetPointer(capsule, context_tag));
+}
+
+/* The context used last, whose plans and memory are warm; or a new one if all are busy. */
+static PyObject *take_context(const loaded_model *loaded) {
+    Py_ssize_t idle = PyList_Size(loaded->idle_contexts);
+    if (idle > 0) {
+        PyObject *capsule = Py_NewRef(PyList_GetItem(loaded->idle_contexts, idle - 1));
+        if (PyList_SetSlice(loaded->idle_contexts, idle - 1, idle, NULL) != 0)
+            Py_CLEAR(capsule);
+        return capsule;
+    }
+    tenon_context *context = NULL;
+    PyObject *capsule = succeeded(tenon_context_create(loaded->model, &context))
+                            ? PyCapsule_New(context, context_tag, free_context)
+                            : NULL;
+    if (!capsule)
+        tenon_context_free(context);
+    return capsule;
+}
+
+typedef struct call {
+    const loaded_model *loaded;
+    Py_ssize_t input_count, output_count;
+    tenon_tensor **tensors; /* the inputs, then the outputs */
+    PyObject **owners;      /* of the inputs' elements */
+} call;
+
+static bool reject_names(const call *run, PyObject *given) {
+    Py_XDECREF(PyObject_CallMethod(hooks, "reject_names", "OO", given, run->loaded->input_names));
+    return false;
+}
+
+static bool bind_inputs(const call *run, PyObject *given) {
+    if (PyDict_Size(given) != run->input_count)
+        return reject_names(run, given);
+    for (Py_ssize_t i = 0; i < run->input_count; i++) {
+        PyObject *name = PyTuple_GetItem(run->loaded->input_names, i);
+        PyObject *value = PyDict_GetItem(given, name);
+        if (!value)
+            return reject_names(run, given);
+        if (!tensor_from_python(value, run->loaded->input_dtypes[i], name, &run->tensors[i],
+                                &run->owners[i]))
+            return false;
+    }
+    return true;
+}
+
+static bool execute(const call *run, const char *stop) {
+    PyObject *capsule = take_context(run->loaded);
+    if (!capsule)
+        return false;
+    tenon_context *context = PyCapsule_GetPointer(capsule, context_tag);
+    interruption state = {PyEval_SaveThread(), stop, seconds_now(), true};
+    tenon_context_set_cancel_callback(context, should_stop, &state);
+    tenon_status status = tenon_run(context, run->tensors, (size_t)run->input_count,
+                                    run->tensors + run->input_count, (size_t)run->output_count);
+    PyEval_RestoreThread(state.thread);
+    bool kept = PyList_Append(run->loaded->idle_contexts, capsule) == 0;
+    Py_DECREF(capsule);
+    return succeeded(status) && kept;
+}
+
+static PyObject *take_outputs(const call *run) {
+    PyObject *outputs = PyDict_New();
+    for (Py_ssize_t i = 0; outputs && i < run->output_count; i++) {
+        PyObject *name = PyTuple_GetItem(run->loaded->output_names, i);
+        PyObject *array = tensor_to_python(run->tensors[run->input_count + i]);
+        run->tensors[run->input_count + i] = NULL;
+        if (!array || PyDict_SetItem(outputs, name, array) != 0)
+            Py_CLEAR(outputs);
+        Py_XDECREF(array);
+    }
+    return outputs;
+}
+
+static PyObject *run_with(const loaded_model *loaded, PyObject *given, const char *stop) {
+    call run = {.loaded = loaded,
+                .input_count = PyTuple_Size(loaded->input_names),
+                .output_count = PyTuple_Size(loaded->output_names)};
+    run.tensors = PyMem_Calloc((size_t)(run.input_count + run.output_count), sizeof(void *));
+    run.owners = PyMem_Calloc((size_t)run.input_count, sizeof(void *));
+    PyObject *outputs = NULL;
+    if (!run.tensors || !run.owners) {
+        PyErr_NoMemory();
+    } else {
+        if (bind_inputs(&run, given) && execute(&run, stop))
+            outputs = take_outputs(&run);
+        for (Py_ssize_t i = 0; i < run.input_count + run.output_count; i++)
+            tenon_tensor_free(run.tensors[i]);
+        for (Py_ssize_t i = 0; i < run.input_count; i++)
+            Py_XDECREF(run.owners[i]);
+    }
+    PyMem_Free((void *)run.tensors);
+    PyMem_Free((void *)run.owners);
+    return outputs;
+}
+
+/* run(model, mapping of inputs[, bytearray whose first byte stops the run]) */
+static PyObject *run_model(PyObject *Py_UNUSED(module), PyObject *const *arguments,
+                           Py_ssize_t count) {
+    loaded_model *loaded;
+    if (count != 2 && !(count == 3 && PyByteArray_Check(arguments[2])))
+        return PyErr_Format(PyExc_TypeError, "run takes a model, inputs and perhaps a bytearray");
+    if (!model_from_python(arguments[0], &loaded))
+        return NULL;
+    PyObject *given = PyDict_Check(arguments[1])
+                          ? Py_NewRef(arguments[1])
+                          : PyObject_CallMethod(hooks, "as_dict", "(O)", arguments[1]);
+    if (!given)
+        return NULL;
+    const char *stop = count == 3 ? PyByteArray_AsString(arguments[2]) : NULL;
+    PyObject *outputs = run_with(loaded, given, stop);
+    Py_DECREF(given);
+    return outputs;
+}
+
+PyMethodDef run_functions[] = {
+    {"run", (PyCFunction)(void (*)(void))run_model, METH_FASTCALL, NULL},
+    {0},
+};

@@ -1,0 +1,42 @@
+"""tenon runs a graph on the device you name, or says why it cannot. See docs/python.md."""
+
+from . import _native, ops
+from ._errors import (
+    CancelledError,
+    DeviceUnavailableError,
+    Error,
+    ExecutionError,
+    FileError,
+    InvalidArgumentError,
+    InvalidModelError,
+    OutOfMemoryError,
+    TenonWarning,
+    UnsupportedError,
+)
+from ._graph import Value, compile, constant, input
+from ._model import Model, ValueInfo, load
+from ._options import device
+
+__version__ = _native.version()
+
+__all__ = [
+    "CancelledError",
+    "DeviceUnavailableError",
+    "Error",
+    "ExecutionError",
+    "FileError",
+    "InvalidArgumentError",
+    "InvalidModelError",
+    "Model",
+    "OutOfMemoryError",
+    "TenonWarning",
+    "UnsupportedError",
+    "Value",
+    "ValueInfo",
+    "compile",
+    "constant",
+    "device",
+    "input",
+    "load",
+    "ops",
+]

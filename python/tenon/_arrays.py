@@ -1,0 +1,91 @@
+"""Turns whatever a user passes into an array that tenon can read in place."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._errors import InvalidArgumentError, UnsupportedError
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike, NDArray
+
+DTYPES = (
+    *("float16", "bfloat16", "float32", "float64", "bool"),
+    *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+)
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        try:
+            __import__("ml_dtypes")  # Teaches NumPy the name.
+        except ImportError:
+            raise UnsupportedError("NumPy lacks bfloat16 arrays: `pip install ml_dtypes`") from None
+    return np.dtype(name)
+
+
+def dtype_name(dtype: DTypeLike) -> str:
+    name = dtype if isinstance(dtype, str) and dtype in DTYPES else np.dtype(dtype).name
+    if name not in DTYPES:
+        raise InvalidArgumentError(f"the dtype {name} is none of {', '.join(DTYPES)}")
+    return name
+
+
+def is_floating(dtype: str) -> bool:
+    return "float" in dtype
+
+
+def is_literal(value: object) -> bool:
+    """Python's own numbers and lists have no dtype, so they take the one that is wanted."""
+    return isinstance(value, int | float | list | tuple | range) and not isinstance(
+        value, np.generic
+    )
+
+
+def cast(array: NDArray[Any], dtype: str, subject: str) -> NDArray[Any]:
+    """Returns a copy in the dtype. Floats may round, but an integer dtype must hold every value."""
+    with np.errstate(invalid="ignore"):
+        converted = array.astype(numpy_dtype(dtype))
+    if not is_floating(dtype) and not np.array_equal(converted, array):
+        changed = array[converted != array].flat[0]
+        raise InvalidArgumentError(f"{subject} must be {dtype}, which cannot hold {changed}")
+    return converted
+
+
+def _from_literal(value: object, wanted: str | None, subject: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise InvalidArgumentError(f"{subject} is not an array: {error}") from None
+    found = array.dtype.name
+    if found not in DTYPES:
+        return array
+    return cast(array, wanted or ("float32" if found == "float64" else found), subject)
+
+
+def _from_dlpack(value: Any, subject: str) -> NDArray[Any]:
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise InvalidArgumentError(f"{subject} cannot be read through DLPack: {error}") from error
+
+
+def dense_array(value: object, wanted: str | None, name: str | None) -> tuple[NDArray[Any], str]:
+    """Returns a row-major, aligned array in this machine's byte order, and its dtype's name.
+
+    It copies only if it must, and never changes the dtype of something that has one.
+    """
+    subject = "the constant" if name is None else f"input {name!r}"
+    if is_literal(value):
+        array = _from_literal(value, wanted, subject)
+    elif hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray | np.generic):
+        array = _from_dlpack(value, subject)
+    else:
+        array = np.asarray(value)
+    dtype = array.dtype.name
+    if dtype not in DTYPES:
+        given = dtype if isinstance(value, np.ndarray) else f"{type(value).__name__} of {dtype}"
+        raise InvalidArgumentError(f"{subject} must be {wanted or 'numbers'}, but is {given}")
+    return np.require(array, numpy_dtype(dtype), ["C_CONTIGUOUS", "ALIGNED"]), dtype

@@ -1,0 +1,129 @@
+"""Every op of docs/operators.md as a function, made from the runtime's own op records.
+
+`ops.matmul(x, y, transpose_y=True)` adds a node. An op named like a keyword of Python takes an
+underscore: `ops.not_`. `help(ops.fc)` lists an op's inputs and attributes.
+"""
+
+from __future__ import annotations
+
+import functools
+import keyword
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from . import _native
+from ._arrays import dtype_name, is_floating, is_literal
+from ._errors import InvalidArgumentError
+from ._graph import Operation, Value, constant, outputs_of
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+
+class _Op:
+    def __init__(self, record: dict[str, Any]) -> None:
+        self._record = record
+        self._name: str = record["name"]
+        self._kinds = {entry["name"]: entry["kind"] for entry in record["attributes"]}
+        self.__doc__ = repr(self)
+
+    @overload
+    def __call__(
+        self, *inputs: object, name: str | None = None, outputs: None = None, **keywords: object
+    ) -> Value: ...
+    @overload
+    def __call__(
+        self, *inputs: object, name: str | None = None, outputs: int, **keywords: object
+    ) -> tuple[Value, ...]: ...
+
+    def __call__(
+        self,
+        *inputs: object,
+        name: str | None = None,
+        outputs: int | None = None,
+        **keywords: object,
+    ) -> Value | tuple[Value, ...]:
+        """Adds a node called `name`. Given a count of `outputs`, it returns a tuple."""
+        if outputs is None and self._record["min_outputs"] > 1:
+            raise TypeError(f"{self._name} needs outputs={self._record['min_outputs']} or more")
+        given = {key: value for key, value in keywords.items() if value is not None}
+        attributes = tuple(
+            (key, self._attribute(key, given.pop(key))) for key in self._kinds if key in given
+        )
+        operands = self._values(self._positions(inputs, given))
+        count = 1 if outputs is None else outputs
+        results = outputs_of(Operation(self._name, operands, attributes, count, name))
+        return results[0] if outputs is None else results
+
+    def _positions(self, inputs: Sequence[object], named: dict[str, object]) -> list[object]:
+        """Puts the inputs that were given by keyword after those given by position."""
+        if self._record["max_inputs"] is None and len(inputs) == 1:
+            first = inputs[0]
+            if isinstance(first, list | tuple) and not any(map(is_literal, first)):
+                inputs = first
+        rest = self._record["inputs"][len(inputs) :]
+        for key in named.keys() - rest:
+            raise TypeError(f"unexpected keyword {key!r} for {self!r}")
+        operands = [*inputs, *(named.get(key) for key in rest)]
+        while operands and operands[-1] is None:
+            operands.pop()
+        return operands
+
+    def _values(self, operands: Sequence[object]) -> list[Value | None]:
+        """Makes constants of the operands. A literal takes the dtype of the values beside it."""
+        values = [
+            x if isinstance(x, Value) else None if x is None or is_literal(x) else constant(x)
+            for x in operands
+        ]
+        for position, operand in enumerate(operands):
+            if is_literal(operand):
+                values[position] = constant(operand, self._literal_dtype(position, operand, values))
+        return values
+
+    def _literal_dtype(
+        self, position: int, literal: object, values: Sequence[Value | None]
+    ) -> str | None:
+        dtypes = {index: value.dtype for index, value in enumerate(values) if value is not None}
+        alike = self._record["same_dtype_inputs"]
+        if position in alike:
+            return next((dtypes[index] for index in alike if index in dtypes), None)
+        floating = next(filter(is_floating, dtypes.values()), None)
+        return floating if position == 0 or np.asarray(literal).dtype.kind == "f" else None
+
+    def _attribute(self, key: str, value: Any) -> str | NDArray[Any]:
+        if self._kinds[key] == "dtype":
+            return dtype_name(value)
+        if isinstance(value, str):
+            return value
+        numbers = np.array(value, ndmin=1)
+        if numbers.ndim > 1 or numbers.dtype.kind not in "biuf":
+            raise InvalidArgumentError(f"{self._name}: {key} cannot be {value!r}")
+        whole = np.can_cast(numbers.dtype, np.int64) or numbers.size == 0
+        return numbers.astype(np.int64 if whole else np.float64)
+
+    def __repr__(self) -> str:
+        attributes = [
+            f"{entry['name']}={'...' if entry['required'] else repr(entry['default'])}"
+            for entry in self._record["attributes"]
+        ]
+        return f"{self._name}({', '.join([*self._record['inputs'], *attributes])})"
+
+
+@functools.cache
+def _catalog() -> dict[str, _Op]:
+    import json
+
+    records = json.loads(_native.describe_ops())["ops"]
+    return {r["name"] + "_" * keyword.iskeyword(r["name"]): _Op(r) for r in records}
+
+
+def __getattr__(name: str) -> _Op:
+    if name.startswith("_") or name not in _catalog():
+        raise AttributeError(f"tenon has no op {name!r}; dir(tenon.ops) lists them")
+    return _catalog()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted(_catalog())
