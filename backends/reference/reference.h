@@ -10,6 +10,7 @@
 
 extern const tn_backend tn_reference_backend;
 
+extern const tn_kernel tn_reference_binary[];
 extern const tn_kernel tn_reference_elementwise[];
 extern const tn_kernel tn_reference_linear[];
 extern const tn_kernel tn_reference_normalize[];
@@ -63,6 +64,23 @@ static inline void tn_walk_load_ints(const tn_walk *walk, int operand, const tn_
     tn_load_ints(tensor, walk->offset[operand], walk->step[operand], walk->length, values);
 }
 
+/* A tensor as `count` lines of `length` elements, `step` apart, along one axis. */
+typedef struct tn_lines {
+    int64_t count, length, step;
+} tn_lines;
+
+tn_lines tn_lines_along(const tn_tensor *tensor, int64_t axis);
+
+static inline int64_t tn_line_start(tn_lines lines, int64_t line) {
+    return line / lines.step * lines.step * lines.length + line % lines.step;
+}
+
+/* Of two loaded integers, given that uint64 travels in int64's bits. */
+static inline bool tn_int_less(tenon_dtype dtype, int64_t a, int64_t b) {
+    return dtype == TENON_UINT64 ? (uint64_t)a < (uint64_t)b : a < b;
+}
+
+void tn_reference_softmax(double *values, int64_t count);
 double tn_reference_activate(tn_activation activation, double x);
 
 /* Ends fc and conv: writes activation(sums + addend) to the call's output. `product` is the shape

@@ -105,3 +105,9 @@ bool tn_walk_next(tn_walk *walk) {
     walk->length = left < TN_RUN_LENGTH ? (int)left : TN_RUN_LENGTH;
     return true;
 }
+
+tn_lines tn_lines_along(const tn_tensor *tensor, int64_t axis) {
+    int along = tn_axis(axis, tensor->rank);
+    int64_t step = tn_dims_product(tensor, along + 1, tensor->rank);
+    return (tn_lines){tn_dims_product(tensor, 0, along) * step, tensor->dims[along], step};
+}

@@ -30,6 +30,9 @@ enum {
 };
 extern const tn_op tn_op_attention;
 
+/* (x): the determinants of the square matrices in the last two axes. */
+extern const tn_op tn_op_det;
+
 extern const tn_family tn_linear_family;
 
 /* What kernels need to know of a call whose shapes are known. Strides count elements, and are 0
@@ -59,5 +62,14 @@ typedef struct tn_attention_geometry {
     int64_t q[4], k[4], v[4], mask[4], out[4];
 } tn_attention_geometry;
 tn_attention_geometry tn_attention_measure(const tn_call *call);
+
+/* Parts of the above that the shape rules share, so they allow for dynamic dimensions. */
+tn_tensor tn_matmul_batch_shape(const tn_tensor *operand);
+/* Sets m, n, k and the transposes, and gives the k that y has. */
+void tn_matmul_measure_matrices(const tn_call *call, tn_matmul_geometry *geometry, int64_t *y_k);
+/* An entry of the attribute `perm`; an empty one leaves the axes in order. */
+int tn_attention_perm(const tn_call *call, int perm, int axis);
+/* The shape of q, k or v after its transposition. */
+tn_tensor tn_attention_operand(const tn_call *call, int input);
 
 #endif

@@ -6,7 +6,7 @@
 
 /* (x), along one axis, which may be negative. */
 enum { TN_SOFTMAX_AXIS };
-extern const tn_op tn_op_softmax, tn_op_log_softmax;
+extern const tn_op tn_op_softmax, tn_op_log_softmax, tn_op_hardmax;
 
 /* (x, optional scale, optional bias), over all the axes from `axis` on. Scale and bias broadcast
  * to x. One output. */

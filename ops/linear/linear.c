@@ -1,0 +1,178 @@
+#include "ops/linear/linear.h"
+
+#include "ops/linear/onnx.h"
+#include "ops/shapes.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+static tenon_status check_matmul_alpha(const tn_call *call) {
+    double alpha = call->attrs[TN_MATMUL_ALPHA].f;
+    if (tn_dtype_in(call->inputs[0].dtype, TN_INTEGER_DTYPES) &&
+        !(alpha == trunc(alpha) && fabs(alpha) <= INT32_MAX))
+        return tn_invalid("for integers, alpha must be a whole number of 32 bits");
+    return TENON_OK;
+}
+
+static tenon_status infer_matmul(const tn_call *call) {
+    const tn_tensor *x = &call->inputs[0], *y = &call->inputs[1];
+    if (x->rank == 0 || y->rank == 0)
+        return tn_invalid("it does not take scalars");
+    tn_matmul_geometry geometry;
+    int64_t y_k = 0;
+    tn_matmul_measure_matrices(call, &geometry, &y_k);
+    if (!tn_dims_agree(geometry.k, y_k))
+        return tn_invalid("the inner dimensions differ: x has %" PRId64
+                          " columns and y has %" PRId64 " rows",
+                          geometry.k, y_k);
+    tn_tensor result = tn_matmul_batch_shape(x), y_batch = tn_matmul_batch_shape(y);
+    if (tn_broadcast_with(&result, &y_batch))
+        return tn_invalid("in the batch dimensions, %s", tn_error_message());
+    if (x->rank > 1)
+        result.dims[result.rank++] = geometry.m;
+    if (y->rank > 1)
+        result.dims[result.rank++] = geometry.n;
+    tn_copy_shape(call->outputs, &result);
+    return TENON_OK;
+}
+
+static const tn_attr_spec matmul_attrs[] = {
+    [TN_MATMUL_TRANSPOSE_X] = {.name = "transpose_x"},
+    [TN_MATMUL_TRANSPOSE_Y] = {.name = "transpose_y"},
+    [TN_MATMUL_ALPHA] = {.name = "alpha", .kind = TN_ATTR_FLOAT, .initial.f = 1}};
+
+const tn_op tn_op_matmul = {.name = "matmul",
+                            .input_names = "x,y",
+                            .min_inputs = 2,
+                            .max_inputs = 2,
+                            TN_ATTRS(matmul_attrs),
+                            .dtypes = TN_NUMBER_DTYPES,
+                            .same_dtype_inputs = TN_EVERY_INPUT,
+                            .infer_dtypes = check_matmul_alpha,
+                            .infer_shapes = infer_matmul};
+
+static tenon_status check_fc_bias(const tn_tensor *bias, int64_t n) {
+    bool is_row = bias->rank == 1 || (bias->rank == 2 && tn_dims_agree(bias->dims[0], 1));
+    if (is_row && tn_dims_agree(bias->dims[bias->rank - 1], n))
+        return TENON_OK;
+    return tn_invalid("the bias must be [N] or [1, N] with the weight's N, but is %s",
+                      tn_describe(bias).text);
+}
+
+static tenon_status infer_fc(const tn_call *call) {
+    const tn_tensor *x = &call->inputs[TN_PRODUCT_X], *weight = &call->inputs[TN_PRODUCT_WEIGHT];
+    const tn_tensor *bias = tn_optional_input(call, TN_PRODUCT_BIAS);
+    const tn_tensor *addend = tn_optional_input(call, TN_PRODUCT_ADDEND);
+    int64_t row_axes = call->attrs[TN_FC_IN_NUM_COL_DIMS].i;
+    if (row_axes < 1 || row_axes >= x->rank)
+        return tn_invalid("in_num_col_dims is %" PRId64
+                          ", but must be at least 1 and below the input's rank, %d",
+                          row_axes, x->rank);
+    if (weight->rank != 2)
+        return tn_invalid("the weight must be a matrix, but is %s", tn_describe(weight).text);
+    tn_fc_geometry geometry = tn_fc_measure(call);
+    int64_t weight_k = weight->dims[call->attrs[TN_FC_TRANSPOSE_WEIGHT].i ? 1 : 0];
+    if (!tn_dims_agree(geometry.k, weight_k))
+        return tn_invalid("with in_num_col_dims %" PRId64 " the input has K = %" PRId64
+                          ", but the weight has K = %" PRId64,
+                          row_axes, geometry.k, weight_k);
+    if (bias)
+        TN_TRY(check_fc_bias(bias, geometry.n));
+    tn_copy_shape(call->outputs, &geometry.product);
+    return addend ? tn_broadcast_with(call->outputs, addend) : TENON_OK;
+}
+
+static const tn_attr_spec fc_attrs[] = {
+    [TN_EPILOGUE_ACTIVATION] = {.name = "activation",
+                                .kind = TN_ATTR_CHOICE,
+                                .choices = tn_activation_names},
+    [TN_EPILOGUE_ALPHA] = {.name = "activation_alpha", .kind = TN_ATTR_FLOAT},
+    [TN_EPILOGUE_BETA] = {.name = "activation_beta", .kind = TN_ATTR_FLOAT},
+    [TN_FC_IN_NUM_COL_DIMS] = {.name = "in_num_col_dims", .initial.i = 1},
+    [TN_FC_TRANSPOSE_WEIGHT] = {.name = "transpose_weight"}};
+
+const tn_op tn_op_fc = {.name = "fc",
+                        .input_names = "x,weight,bias,addend",
+                        .min_inputs = 2,
+                        .max_inputs = 4,
+                        TN_ATTRS(fc_attrs),
+                        .dtypes = TN_FLOAT_DTYPES,
+                        .same_dtype_inputs = TN_EVERY_INPUT,
+                        .infer_shapes = infer_fc};
+
+static tenon_status check_attention_perms(const tn_call *call) {
+    for (int perm = TN_ATTENTION_Q_PERM; perm <= TN_ATTENTION_OUT_PERM; perm++) {
+        const tn_attr *attr = &call->attrs[perm];
+        unsigned seen = 0;
+        for (int i = 0; i < attr->count; i++)
+            seen |= attr->ints[i] >= 0 && attr->ints[i] < 4 ? 1U << attr->ints[i] : 0;
+        if (attr->count && (attr->count != 4 || seen != 0xF))
+            return tn_invalid("%s must order the axes 0 to 3", call->op->attrs[perm].name);
+    }
+    return TENON_OK;
+}
+
+static tenon_status infer_attention(const tn_call *call) {
+    for (int i = 0; i < call->input_count; i++)
+        if (i == TN_ATTENTION_MASK ? call->inputs[i].rank > 4 : call->inputs[i].rank != 4)
+            return tn_invalid("input %d must have rank 4", i);
+    tn_tensor q = tn_attention_operand(call, TN_ATTENTION_Q);
+    tn_tensor k = tn_attention_operand(call, TN_ATTENTION_K);
+    tn_tensor v = tn_attention_operand(call, TN_ATTENTION_V);
+    if (!tn_dims_agree(q.dims[3], k.dims[3]))
+        return tn_invalid("the queries and the keys differ in depth");
+    tn_tensor result = {.rank = 4, .dims = {q.dims[0], q.dims[1], q.dims[2], k.dims[2]}};
+    TN_TRY(
+        tn_broadcast_with(&result, &(tn_tensor){.rank = 4, .dims = {k.dims[0], k.dims[1], 1, 1}}));
+    if (tn_optional_input(call, TN_ATTENTION_MASK))
+        TN_TRY(tn_broadcast_with(&result, &call->inputs[TN_ATTENTION_MASK]));
+    if (!tn_dims_agree(result.dims[3], v.dims[2]))
+        return tn_invalid("the keys and the values differ in number");
+    TN_TRY(
+        tn_broadcast_with(&result, &(tn_tensor){.rank = 4, .dims = {v.dims[0], v.dims[1], 1, 1}}));
+    result.dims[3] = v.dims[3];
+    call->outputs->rank = 4;
+    for (int axis = 0; axis < 4; axis++)
+        call->outputs->dims[axis] =
+            result.dims[tn_attention_perm(call, TN_ATTENTION_OUT_PERM, axis)];
+    return TENON_OK;
+}
+
+static const tn_attr_spec attention_attrs[] = {
+    [TN_ATTENTION_Q_PERM] = {.name = "q_perm", .kind = TN_ATTR_INTS},
+    [TN_ATTENTION_K_PERM] = {.name = "k_perm", .kind = TN_ATTR_INTS},
+    [TN_ATTENTION_V_PERM] = {.name = "v_perm", .kind = TN_ATTR_INTS},
+    [TN_ATTENTION_OUT_PERM] = {.name = "out_perm", .kind = TN_ATTR_INTS},
+    [TN_ATTENTION_SCALE] = {.name = "scale", .kind = TN_ATTR_FLOAT, .initial.f = 1},
+    [TN_ATTENTION_ZERO_NAN] = {.name = "zero_nan"}};
+
+const tn_op tn_op_attention = {.name = "attention",
+                               .input_names = "q,k,v,mask",
+                               .min_inputs = 3,
+                               .max_inputs = 4,
+                               TN_ATTRS(attention_attrs),
+                               .flags = TN_OP_INTERNAL,
+                               .dtypes = TN_FLOAT_DTYPES,
+                               .same_dtype_inputs = TN_EVERY_INPUT,
+                               .infer_dtypes = check_attention_perms,
+                               .infer_shapes = infer_attention};
+
+static tenon_status infer_det(const tn_call *call) {
+    const tn_tensor *x = call->inputs;
+    if (x->rank < 2 || !tn_dims_agree(x->dims[x->rank - 2], x->dims[x->rank - 1]))
+        return tn_invalid("it takes square matrices");
+    tn_tensor batch = tn_matmul_batch_shape(x);
+    tn_copy_shape(call->outputs, &batch);
+    return TENON_OK;
+}
+
+const tn_op tn_op_det = {.name = "det",
+                         .input_names = "x",
+                         .min_inputs = 1,
+                         .max_inputs = 1,
+                         .dtypes = TN_FLOAT_DTYPES,
+                         .infer_shapes = infer_det};
+
+static const tn_op *const ops[] = {&tn_op_matmul, &tn_op_fc, &tn_op_attention, &tn_op_det, NULL};
+
+const tn_family tn_linear_family = {ops, tn_linear_onnx};
