@@ -1,6 +1,11 @@
 #include "backends/reference/reference.h"
 
 static const tn_kernel *const families[] = {
+    tn_reference_binary,
+    tn_reference_elementwise,
+    tn_reference_linear,
+    tn_reference_normalize,
+    tn_reference_reduce,
     NULL,
 };
 
