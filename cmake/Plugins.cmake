@@ -1,7 +1,8 @@
 # Backend plugins: modules beside libtenon that reach the core only through its host table.
 
 tenon_glob_sources(forwarding_sources backends/plugin/*.c)
-tenon_glob_sources(shared_sources backends/common/*.c runtime/base/tensor.c ops/*_geometry.c)
+tenon_glob_sources(shared_sources backends/common/*.c runtime/base/tensor.c runtime/base/dtype.c
+    ops/*_geometry.c)
 if(forwarding_sources)
     add_library(tenon_plugin_support STATIC ${forwarding_sources} ${shared_sources})
     target_link_libraries(tenon_plugin_support PUBLIC tenon_internal)

@@ -1,12 +1,11 @@
 #include "backends/reference/reference.h"
 
 static const tn_kernel *const families[] = {
-    tn_reference_binary,
-    tn_reference_elementwise,
-    tn_reference_linear,
-    tn_reference_normalize,
-    tn_reference_reduce,
-    NULL,
+    /* In alphabetical order. */
+    tn_reference_binary,   tn_reference_convolution, tn_reference_elementwise,
+    tn_reference_generate, tn_reference_index,       tn_reference_layout,
+    tn_reference_linear,   tn_reference_normalize,   tn_reference_recurrent,
+    tn_reference_reduce,   tn_reference_window,      NULL,
 };
 
 static tenon_status start(tn_backend_facts *facts) {

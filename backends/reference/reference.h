@@ -11,10 +11,16 @@
 extern const tn_backend tn_reference_backend;
 
 extern const tn_kernel tn_reference_binary[];
+extern const tn_kernel tn_reference_convolution[];
 extern const tn_kernel tn_reference_elementwise[];
+extern const tn_kernel tn_reference_generate[];
+extern const tn_kernel tn_reference_index[];
+extern const tn_kernel tn_reference_layout[];
 extern const tn_kernel tn_reference_linear[];
 extern const tn_kernel tn_reference_normalize[];
+extern const tn_kernel tn_reference_recurrent[];
 extern const tn_kernel tn_reference_reduce[];
+extern const tn_kernel tn_reference_window[];
 
 /* Elements offset, offset + step, ... of a tensor, converted as by tn_load_double and its kin. */
 void tn_load_doubles(const tn_tensor *tensor, int64_t offset, int64_t step, int64_t count,

@@ -33,6 +33,13 @@ extern const char *const tn_activation_names[];
 enum { TN_EPILOGUE_ACTIVATION, TN_EPILOGUE_ALPHA, TN_EPILOGUE_BETA, TN_EPILOGUE_ATTR_COUNT };
 enum { TN_PRODUCT_X, TN_PRODUCT_WEIGHT, TN_PRODUCT_BIAS, TN_PRODUCT_ADDEND };
 
+// clang-format off
+#define TN_EPILOGUE_ATTRS                                                                          \
+    {.name = "activation", .kind = TN_ATTR_CHOICE, .choices = tn_activation_names},                \
+    {.name = "activation_alpha", .kind = TN_ATTR_FLOAT},                                           \
+    {.name = "activation_beta", .kind = TN_ATTR_FLOAT}
+// clang-format on
+
 static inline tn_activation tn_call_activation(const tn_call *call) {
     const tn_attr *attrs = call->attrs;
     return (tn_activation){(tn_activation_kind)attrs[TN_EPILOGUE_ACTIVATION].i,

@@ -12,6 +12,12 @@ extern const tn_op tn_op_fill_constant;
 enum { TN_SHAPE_START, TN_SHAPE_END };
 extern const tn_op tn_op_shape;
 
+/* One of those two attributes, as an axis from 0 to the rank. */
+static inline int tn_shape_bound(const tn_call *call, int attribute) {
+    int64_t bound = call->attrs[attribute].i, rank = call->inputs[0].rank;
+    return (int)(bound < -rank ? 0 : bound < 0 ? bound + rank : bound > rank ? rank : bound);
+}
+
 /* (start, limit, delta) */
 extern const tn_op tn_op_range;
 

@@ -39,4 +39,10 @@ tn_strided tn_transpose_measure(const tn_call *call);
 tn_strided tn_slice_measure(const tn_call *call);
 tn_strided tn_expand_measure(const tn_call *call);
 
+/* The shape rule of slice. Where all is known, it also gives each axis its first index and step. */
+tenon_status tn_slice_resolve(const tn_call *call, tn_tensor *shape, int64_t first[TN_MAX_RANK],
+                              int64_t step[TN_MAX_RANK]);
+/* The input axis that a checked transpose puts at `axis`. */
+int tn_transpose_source(const tn_call *call, int axis);
+
 #endif

@@ -83,13 +83,10 @@ static tenon_status infer_fc(const tn_call *call) {
 }
 
 static const tn_attr_spec fc_attrs[] = {
-    [TN_EPILOGUE_ACTIVATION] = {.name = "activation",
-                                .kind = TN_ATTR_CHOICE,
-                                .choices = tn_activation_names},
-    [TN_EPILOGUE_ALPHA] = {.name = "activation_alpha", .kind = TN_ATTR_FLOAT},
-    [TN_EPILOGUE_BETA] = {.name = "activation_beta", .kind = TN_ATTR_FLOAT},
+    TN_EPILOGUE_ATTRS,
     [TN_FC_IN_NUM_COL_DIMS] = {.name = "in_num_col_dims", .initial.i = 1},
-    [TN_FC_TRANSPOSE_WEIGHT] = {.name = "transpose_weight"}};
+    [TN_FC_TRANSPOSE_WEIGHT] = {.name = "transpose_weight"},
+};
 
 const tn_op tn_op_fc = {.name = "fc",
                         .input_names = "x,weight,bias,addend",

@@ -16,7 +16,8 @@ enum {
     TN_RECURRENT_INITIAL_C,
     TN_RECURRENT_PEEPHOLES
 };
-/* A node has all its outputs: two, or for lstm three. */
+/* A node has all its outputs: two, or for lstm three. They are zero past a sequence's length, and
+ * so is the last state of a sequence of length 0. */
 enum { TN_RECURRENT_Y, TN_RECURRENT_Y_H, TN_RECURRENT_Y_C };
 
 enum {
@@ -29,7 +30,27 @@ enum {
     TN_GRU_LINEAR_BEFORE_RESET = TN_LSTM_INPUT_FORGET
 };
 enum { TN_FORWARD, TN_REVERSE, TN_BIDIRECTIONAL };
-extern const tn_op tn_op_lstm, tn_op_gru;
+extern const tn_op tn_op_lstm, tn_op_gru, tn_op_rnn;
+
+/* What TN_RECURRENT_ACTIVATIONS lists, direction after direction. Each has an alpha and a beta. */
+typedef enum tn_gate_function {
+    TN_GATE_SIGMOID,
+    TN_GATE_TANH,
+    TN_GATE_RELU,
+    TN_GATE_AFFINE,
+    TN_GATE_LEAKY_RELU,
+    TN_GATE_THRESHOLDED_RELU,
+    TN_GATE_SCALED_TANH,
+    TN_GATE_HARD_SIGMOID,
+    TN_GATE_ELU,
+    TN_GATE_SOFTSIGN,
+    TN_GATE_SOFTPLUS
+} tn_gate_function;
+
+/* The usual function at a place in that list. */
+static inline tn_gate_function tn_usual_gate_function(int per_direction, int index) {
+    return per_direction > 1 && index % per_direction == 0 ? TN_GATE_SIGMOID : TN_GATE_TANH;
+}
 
 extern const tn_family tn_recurrent_family;
 

@@ -55,4 +55,8 @@ typedef struct tn_window {
 tn_window tn_conv_measure(const tn_call *call);
 tn_window tn_pool_measure(const tn_call *call);
 
+/* The same with checks, for shape rules: sizes that are not yet known come out dynamic. */
+tenon_status tn_conv_resolve(const tn_call *call, tn_window *window);
+tenon_status tn_pool_resolve(const tn_call *call, tn_window *window);
+
 #endif

@@ -1,0 +1,79 @@
+#include "ops/layout/layout.h"
+#include "backends/reference/move.h"
+#include "ops/shapes.h"
+
+/* A constant `size` lets the compiler turn each copy into one move. */
+static inline void gather_run(char *to, const char *from, int64_t step, int length, int64_t size) {
+    for (int i = 0; i < length; i++)
+        memcpy(to + i * size, from + i * step * size, (size_t)size);
+}
+
+static tenon_status copy_strided(const tn_call *call, tn_strided source) {
+    const tn_tensor *x = &call->inputs[0], *out = &call->outputs[0];
+    int64_t size = (int64_t)tn_dtype_size(x->dtype);
+    tn_walk walk = tn_walk_over(out);
+    tn_walk_follow(&walk, source.offset, source.strides);
+    while (tn_walk_next(&walk)) {
+        char *to = (char *)out->data + walk.position * size;
+        const char *from = (const char *)x->data + walk.offset[0] * size;
+        if (walk.step[0] == 1)
+            memcpy(to, from, (size_t)(walk.length * size));
+        else if (size == 4)
+            gather_run(to, from, walk.step[0], walk.length, 4);
+        else
+            gather_run(to, from, walk.step[0], walk.length, size);
+    }
+    return TENON_OK;
+}
+
+static tenon_status run_transpose(tn_launch *launch) {
+    return copy_strided(&launch->call, tn_transpose_measure(&launch->call));
+}
+
+static tenon_status run_slice(tn_launch *launch) {
+    return copy_strided(&launch->call, tn_slice_measure(&launch->call));
+}
+
+static tenon_status run_expand(tn_launch *launch) {
+    return copy_strided(&launch->call, tn_expand_measure(&launch->call));
+}
+
+/* Copies between a tensor and its parts along an axis. */
+static void move_parts(const tn_tensor *whole, const tn_tensor *parts, int count,
+                       int64_t given_axis, bool joining) {
+    int axis = tn_axis(given_axis, whole->rank);
+    int64_t rows = tn_dims_product(whole, 0, axis), start = 0;
+    int64_t whole_width = tn_dims_product(whole, axis, whole->rank);
+    for (int i = 0; i < count; i++) {
+        int64_t width = tn_dims_product(&parts[i], axis, whole->rank);
+        for (int64_t row = 0; row < rows; row++) {
+            if (joining)
+                tn_move(whole, row * whole_width + start, &parts[i], row * width, width);
+            else
+                tn_move(&parts[i], row * width, whole, row * whole_width + start, width);
+        }
+        start += width;
+    }
+}
+
+static tenon_status run_concat(tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    move_parts(call->outputs, call->inputs, call->input_count, call->attrs[TN_CONCAT_AXIS].i, true);
+    return TENON_OK;
+}
+
+static tenon_status run_split(tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    move_parts(call->inputs, call->outputs, call->output_count, call->attrs[TN_SPLIT_AXIS].i,
+               false);
+    return TENON_OK;
+}
+
+const tn_kernel tn_reference_layout[] = {
+    {.op = "transpose", .unaligned_inputs = TN_EVERY_INPUT, .run = run_transpose},
+    {.op = "slice", .unaligned_inputs = TN_EVERY_INPUT, .run = run_slice},
+    {.op = "expand", .unaligned_inputs = TN_EVERY_INPUT, .run = run_expand},
+    {.op = "concat", .unaligned_inputs = TN_EVERY_INPUT, .run = run_concat},
+    {.op = "split", .unaligned_inputs = TN_EVERY_INPUT, .run = run_split},
+    {0},
+};

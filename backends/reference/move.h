@@ -1,0 +1,37 @@
+/* Moving elements of any dtype, at any address, without looking at them. */
+#ifndef TENON_BACKENDS_REFERENCE_MOVE_H
+#define TENON_BACKENDS_REFERENCE_MOVE_H
+
+#include "backends/reference/reference.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Both tensors have one dtype. An empty one may have no data. */
+static inline void tn_move(const tn_tensor *to, int64_t to_offset, const tn_tensor *from,
+                           int64_t from_offset, int64_t count) {
+    int64_t size = (int64_t)tn_dtype_size(to->dtype);
+    if (count > 0)
+        memcpy((char *)to->data + to_offset * size, (const char *)from->data + from_offset * size,
+               (size_t)(count * size));
+}
+
+/* Zero has no bits set in any dtype. */
+static inline void tn_clear(const tn_tensor *tensor, int64_t offset, int64_t count) {
+    int64_t size = (int64_t)tn_dtype_size(tensor->dtype);
+    if (count > 0)
+        memset((char *)tensor->data + offset * size, 0, (size_t)(count * size));
+}
+
+/* Reads an index into an axis of `size`, counting a negative one from the end, or fails. */
+static inline tenon_status tn_load_index(const tn_tensor *indices, int64_t position, int64_t size,
+                                         int64_t *index) {
+    *index = tn_load_int(indices->dtype, indices->data, position);
+    if (*index < -size || *index >= size)
+        return tn_invalid("index %" PRId64 " is out of range for an axis of size %" PRId64, *index,
+                          size);
+    *index += *index < 0 ? size : 0;
+    return TENON_OK;
+}
+
+#endif

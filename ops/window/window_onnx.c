@@ -1,0 +1,26 @@
+#include "ops/lists.h"
+#include "ops/lowering.h"
+#include "ops/window/window.h"
+
+/* The weight's shape says the same, so the attribute is only checked. */
+static void import_with_weight(tn_onnx_node *node) {
+    const tn_tensor *weight = tn_emitted(node->emit, tn_onnx_input(node, 1));
+    const int64_t *kernel = NULL;
+    int count = tn_onnx_ints(node, "kernel_shape", &kernel);
+    for (int i = 0; weight->rank >= 0 && i < count; i++)
+        if (weight->rank != count + 2 || !tn_dims_agree(kernel[i], weight->dims[i + 2]))
+            tn_emit_fail(node->emit, TENON_INVALID_MODEL,
+                         "kernel_shape does not match the weight, %s", tn_describe(weight).text);
+    tn_onnx_import_directly(node);
+}
+
+static const tn_onnx_rule rules[] = {
+    {.type = "AveragePool", .op = &tn_op_average_pool},
+    {.type = "Conv", .op = &tn_op_conv, .import = import_with_weight},
+    {.type = "MaxPool", .op = &tn_op_max_pool},
+    {0},
+};
+
+static const tn_op *const ops[] = {&tn_op_conv, &tn_op_max_pool, &tn_op_average_pool, NULL};
+
+const tn_family tn_window_family = {ops, rules};
