@@ -56,5 +56,6 @@ static void depthwise_run(const simd_conv *conv, int threads) {
     slide((slide_job){conv, simd_isa()->depthwise}, threads);
 }
 
-const simd_conv_method simd_conv_depthwise = {"depthwise", depthwise_packed_size, depthwise_pack,
-                                              depthwise_scratch_size, depthwise_run};
+const simd_conv_method simd_conv_depthwise = {"depthwise",    depthwise_packed_size,
+                                              depthwise_pack, depthwise_scratch_size,
+                                              depthwise_run,  {1, 1}};

@@ -125,30 +125,33 @@ static void direct_run(const simd_conv *conv, int threads) {
         convolve_group(conv, group, threads);
 }
 
-const simd_conv_method simd_conv_direct = {"direct", direct_packed_size, direct_pack,
-                                           direct_scratch_size, direct_run};
+const simd_conv_method simd_conv_direct = {
+    "direct", direct_packed_size, direct_pack, direct_scratch_size, direct_run, {1, 1}};
 
 static bool suits_winograd(const simd_axis *axis) {
     return axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
 }
 
-/* The time for each pair of an input and an output channel, in multiply-adds. A tile `side`
- * pixels wide takes `products` of them, and as many weights; direct convolution has side 1. */
-static double estimate(const simd_conv_shape *shape, size_t side, double products) {
+/* The time for each pair of an input and an output channel, in multiply-adds. On a small image
+ * the weights take longer to fetch than to use, and larger tiles have more of them. */
+static double estimate(const simd_conv_shape *shape, simd_tile_size tile) {
     enum {
-        WEIGHT_COST = 20,    /* fetching a weight from memory, which overlaps with computing */
-        TRANSFORM_COST = 12, /* moving a value into the planes, or out of them */
+        TRANSFORM_COST = 16, /* of moving a value into the planes, or out of them */
         /* Where an image's size is not known, guess that channels double as its sides halve. */
-        SIDE_TIMES_CHANNELS = 4096,
+        SIDE_TIMES_CHANNELS = 3584,
     };
     const size_t guess = simd_divide_up(SIDE_TIMES_CHANNELS, shape->in_channels);
-    const double tiles = (double)simd_max(shape->images, 1) *
-                         (double)simd_divide_up(shape->y.output ? shape->y.output : guess, side) *
-                         (double)simd_divide_up(shape->x.output ? shape->x.output : guess, side);
-    const double transforms = side == 1 ? 0.0
-                                        : TRANSFORM_COST / (double)shape->in_channels +
-                                              TRANSFORM_COST / (double)shape->out_channels;
-    return products * ((tiles > WEIGHT_COST ? tiles : WEIGHT_COST) + tiles * transforms);
+    const double tiles =
+        (double)simd_max(shape->images, 1) *
+        (double)simd_divide_up(shape->y.output ? shape->y.output : guess, tile.height) *
+        (double)simd_divide_up(shape->x.output ? shape->x.output : guess, tile.width);
+    const double transforms = tile.width == 1 ? 0.0
+                                              : TRANSFORM_COST / (double)shape->in_channels +
+                                                    TRANSFORM_COST / (double)shape->out_channels;
+    const double fetch = simd_memory_cost();
+    const double weights = (double)((tile.height + 2) * (tile.width + 2));
+    /* Fetching overlaps with multiplying, though never wholly. */
+    return weights * ((tiles > fetch ? tiles : fetch) + 0.25 * fetch + tiles * transforms);
 }
 
 const simd_conv_method *simd_choose_conv_method(const simd_conv_shape *shape) {
@@ -160,11 +163,9 @@ const simd_conv_method *simd_choose_conv_method(const simd_conv_shape *shape) {
         shape->in_channels < SIMD_MAX_LANES || shape->out_channels < SIMD_MAX_LANES) {
         return &simd_conv_direct;
     }
-    /* Larger tiles cost memory and precision, so they have to win clearly. */
-    const double direct = estimate(shape, 1, 9);
-    const double by_two = 1.1 * estimate(shape, 2, 16);
-    const double by_four = 1.2 * estimate(shape, 4, 36);
-    if (direct <= by_two && direct <= by_four)
-        return &simd_conv_direct;
-    return by_two <= by_four ? &simd_conv_winograd2 : &simd_conv_winograd4;
+    const simd_conv_method *best = &simd_conv_direct;
+    for (int i = 0; i < SIMD_WINOGRAD_METHODS; i++)
+        if (estimate(shape, simd_conv_winograd[i].tile) < estimate(shape, best->tile))
+            best = &simd_conv_winograd[i];
+    return best;
 }

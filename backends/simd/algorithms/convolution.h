@@ -8,6 +8,7 @@ typedef struct simd_conv_shape {
     size_t images;
     simd_axis y, x;
     size_t in_channels, out_channels, groups;
+    const struct simd_conv_method *method;
 } simd_conv_shape;
 
 typedef struct simd_conv {
@@ -29,15 +30,17 @@ typedef struct simd_conv_method {
 
     size_t (*scratch_size)(const simd_conv_shape *shape, int threads);
     void (*run)(const simd_conv *conv, int threads);
+
+    simd_tile_size tile; /* of the pixels that it computes together */
 } simd_conv_method;
 
 /* Any convolution, as a product whose rows are windows. */
 extern const simd_conv_method simd_conv_direct;
 /* One filter for each channel. */
 extern const simd_conv_method simd_conv_depthwise;
-/* 3x3 filters at stride 1, in one group, by tiles of 2x2 and of 4x4 pixels. */
-extern const simd_conv_method simd_conv_winograd2;
-extern const simd_conv_method simd_conv_winograd4;
+/* 3x3 filters at stride 1, in one group, by tiles of 2x2, 2x4 and 4x4 pixels. */
+enum { SIMD_WINOGRAD_METHODS = 3 };
+extern const simd_conv_method simd_conv_winograd[SIMD_WINOGRAD_METHODS];
 
 /* The fastest of them. Output sizes of 0 stand for sizes that are not known yet. */
 const simd_conv_method *simd_choose_conv_method(const simd_conv_shape *shape);

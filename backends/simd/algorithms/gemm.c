@@ -4,6 +4,8 @@ enum {
     /* With panel_depth, this keeps a block of the left matrix in the second-level cache. */
     BLOCK_ROWS = 36 * SIMD_TILE_ROWS,
     BLOCK_SEGMENTS = 32,
+    /* No more weights than this stay in that cache from one block of rows to the next. */
+    CACHED_WEIGHTS = 5 << 15,
     /* Fetching a value from beyond the core's caches costs about this many multiply-adds. */
     FETCH_COST = 16,
 };
@@ -110,15 +112,44 @@ static simd_epilogue block_epilogue(const simd_gemm *gemm, bool first, bool last
     return epilogue;
 }
 
-/* `more` says that another block of rows follows, and will start over on the same panels. */
-static void multiply_row_block(const simd_gemm *gemm, simd_share share, bool more) {
-    const simd_routines *isa = simd_isa();
-    const size_t depth = total_depth(&gemm->left);
+/* A thread's progress through its share, which decides what is prefetched. */
+typedef struct sweep {
+    const simd_gemm *gemm;
+    const simd_routines *isa;
+    simd_share share; /* with the rows of the current block */
+    bool more_rows;
+    /* Once the weights are in the cache, the next block of rows takes their place. */
+    const float *next_rows;
+    double next_row_floats_per_weight;
+} sweep;
+
+static void look_ahead(sweep *at, size_t next_column, depth_block block, depth_block next_block,
+                       simd_product *product) {
+    if (at->next_rows) {
+        const size_t weights = block.segments * block.depth * product->columns;
+        product->ahead = at->next_rows;
+        product->ahead_count = (size_t)((double)weights * at->next_row_floats_per_weight);
+        at->next_rows += product->ahead_count;
+    } else if (next_column < at->share.end_column) {
+        product->ahead = panel_part(at->gemm, at->isa, next_column, block, &product->ahead_count);
+    } else if (next_block.first > 0 || at->more_rows) {
+        product->ahead = panel_part(at->gemm, at->isa, at->share.first_column, next_block,
+                                    &product->ahead_count);
+    } else {
+        product->ahead_count = 0;
+    }
+}
+
+static void multiply_row_block(sweep *at) {
+    const simd_gemm *gemm = at->gemm;
+    const simd_routines *isa = at->isa;
+    const simd_share share = at->share;
     const float *rows[BLOCK_ROWS];
     size_t offsets[BLOCK_SEGMENTS];
     simd_product product = {.rows = rows,
                             .row_count = share.end_row - share.first_row,
                             .offsets = offsets,
+                            .ahead = gemm->packed,
                             .out_stride = gemm->out_stride};
     locate_rows(&gemm->left, share.first_row, product.row_count, rows);
     /* A single tile of rows reads each panel once: blocks would only break up that stream. */
@@ -126,7 +157,7 @@ static void multiply_row_block(const simd_gemm *gemm, simd_share share, bool mor
     depth_block block = depth_block_at(&gemm->left, 0, limit);
     for (bool last = false; !last;) {
         const size_t end = block.first + block.segments * block.depth;
-        last = end == depth;
+        last = end == total_depth(&gemm->left);
         const depth_block next = depth_block_at(&gemm->left, last ? 0 : end, limit);
         const simd_epilogue epilogue = block_epilogue(gemm, block.first == 0, last);
         locate_segments(&gemm->left, block, offsets);
@@ -135,35 +166,47 @@ static void multiply_row_block(const simd_gemm *gemm, simd_share share, bool mor
         for (size_t column = share.first_column; column < share.end_column;
              column += isa->panel_width) {
             const size_t offset = share.first_row * gemm->out_stride + column;
+            size_t size = 0;
             product.columns = simd_min(isa->panel_width, share.end_column - column);
-            product.ahead = product.panel =
-                panel_part(gemm, isa, column, block, &product.ahead_count);
-            if (column + product.columns < share.end_column) {
-                product.ahead =
-                    panel_part(gemm, isa, column + product.columns, block, &product.ahead_count);
-            } else if (!last || more) {
-                product.ahead =
-                    panel_part(gemm, isa, share.first_column, next, &product.ahead_count);
-            } else {
-                product.ahead_count = 0;
-            }
+            product.panel = panel_part(gemm, isa, column, block, &size);
             product.epilogue = simd_epilogue_at(&epilogue, offset, column);
             product.out = gemm->out + offset;
+            look_ahead(at, column + product.columns, block, next, &product);
             isa->multiply(&product);
         }
         block = next;
     }
 }
 
+/* Aims the prefetches at the rows from the end of the current block to `end_row`. What they add
+ * to the current block is the stretch between the ends of the two blocks' last windows. */
+static void aim_at_rows(sweep *at, size_t end_row, size_t weights) {
+    const simd_left *left = &at->gemm->left;
+    const float *from = NULL, *to = NULL;
+    locate_rows(left, at->share.end_row - 1, 1, &from);
+    locate_rows(left, end_row - 1, 1, &to);
+    const size_t floats = (size_t)(to - from);
+    if (floats > (end_row - at->share.end_row) * total_depth(left))
+        return; /* the rows lie far apart */
+    at->next_rows = from + (left->taps_y.count - 1) * left->taps_y.stride + left->depth;
+    at->next_row_floats_per_weight = (double)floats / (double)weights;
+}
+
 static void multiply_share(const simd_gemm *gemm, simd_share share) {
     if (share.first_row == share.end_row)
         return;
+    const size_t weights = total_depth(&gemm->left) * (share.end_column - share.first_column);
     const size_t rows =
         simd_round_up(simd_block_size(share.end_row - share.first_row, BLOCK_ROWS), SIMD_TILE_ROWS);
-    simd_share block = share;
-    for (; block.first_row < share.end_row; block.first_row = block.end_row) {
-        block.end_row = simd_min(block.first_row + rows, share.end_row);
-        multiply_row_block(gemm, block, block.end_row < share.end_row);
+    for (size_t first = share.first_row; first < share.end_row; first += rows) {
+        const size_t end = simd_min(first + rows, share.end_row);
+        sweep at = {.gemm = gemm,
+                    .isa = simd_isa(),
+                    .share = {first, end, share.first_column, share.end_column},
+                    .more_rows = end < share.end_row};
+        if (at.more_rows && first > share.first_row && weights > 0 && weights <= CACHED_WEIGHTS)
+            aim_at_rows(&at, simd_min(end + rows, share.end_row), weights);
+        multiply_row_block(&at);
     }
 }
 

@@ -8,18 +8,25 @@
 #include <string.h>
 
 enum {
-    BLOCK_TILES = 5 * SIMD_TILE_ROWS,
+    /* Weights that fit in the second-level cache leave room for small blocks only. Others are
+     * fetched again for each block. */
+    CACHED_WEIGHTS = 3 << 16,
+    SMALL_BLOCK_TILES = 4 * SIMD_TILE_ROWS,
+    BLOCK_TILES = 9 * SIMD_TILE_ROWS,
     FILTER_TAPS = 9,
     PACKED_TOGETHER = 16, /* input channels whose filters are transformed in one go */
     TRANSFORM_COST = 12,  /* of a tile's input, in output channels */
 };
 
-static size_t plane_count(size_t side) {
-    return (side + 2) * (side + 2);
+static size_t plane_count(const simd_conv_shape *shape) {
+    return (shape->method->tile.height + 2) * (shape->method->tile.width + 2);
+}
+
+static size_t packed_size(const simd_conv_shape *shape) {
+    return simd_packed_size(plane_count(shape) * shape->in_channels, shape->out_channels);
 }
 
 typedef struct filter_job {
-    size_t side;
     const simd_conv_shape *shape;
     const float *filters;
     float *packed;
@@ -35,33 +42,29 @@ static void transform_filters(void *argument, int64_t begin, int64_t end, int wo
         const size_t first = panel * isa->panel_width;
         const size_t columns = simd_min(isa->panel_width, job->shape->out_channels - first);
         const size_t width = simd_round_up(columns, isa->lanes);
-        float *planes = job->packed + first * depth * plane_count(job->side);
+        float *planes = job->packed + first * depth * plane_count(job->shape);
         for (size_t channel = 0; channel < depth; channel += PACKED_TOGETHER) {
             const size_t count = simd_min(PACKED_TOGETHER, depth - channel);
             const simd_matrix filters = {job->filters + (first * depth + channel) * FILTER_TAPS,
                                          columns, count * FILTER_TAPS, depth * FILTER_TAPS};
             isa->pack_transposed(filters, FILTER_TAPS, taps);
-            isa->winograd_filters(job->side, taps, count * width, planes + channel * width,
-                                  depth * width);
+            isa->winograd_filters(job->shape->method->tile, taps, count * width,
+                                  planes + channel * width, depth * width);
         }
     }
 }
 
-static void pack(filter_job job, int threads) {
-    const size_t width = simd_isa()->panel_width;
-    simd_parallel_for(threads, simd_divide_up(job.shape->out_channels, width),
-                      job.shape->in_channels * width * plane_count(job.side), transform_filters,
-                      &job);
-}
-
-static size_t packed_size(size_t side, const simd_conv_shape *shape) {
-    return simd_packed_size(plane_count(side) * shape->in_channels, shape->out_channels);
+static void pack(const simd_conv_shape *shape, const void *filters, float *packed, int threads) {
+    const size_t panels = simd_divide_up(shape->out_channels, simd_isa()->panel_width);
+    filter_job job = {shape, filters, packed};
+    simd_parallel_for(threads, panels, packed_size(shape) / panels, transform_filters, &job);
 }
 
 /* How the work and one thread's scratch are laid out. Sizes are in floats. */
 typedef struct tiling {
     const simd_conv *conv;
-    size_t side, down, across, tiles;
+    simd_tile_size size;
+    size_t planes, down, across, tiles;
     simd_grid grid;
     size_t block_tiles;
     size_t pixel_size; /* the input channels, in whole cache lines */
@@ -69,27 +72,28 @@ typedef struct tiling {
     size_t scratch_size; /* a pixel of zeros, the input planes, the product planes */
 } tiling;
 
-static tiling plan_tiling(size_t side, const simd_conv_shape *shape, int threads) {
-    tiling plan = {.side = side,
-                   .down = simd_divide_up(shape->y.output, side),
-                   .across = simd_divide_up(shape->x.output, side),
+static tiling plan_tiling(const simd_conv_shape *shape, int threads) {
+    tiling plan = {.size = shape->method->tile,
+                   .planes = plane_count(shape),
+                   .down = simd_divide_up(shape->y.output, shape->method->tile.height),
+                   .across = simd_divide_up(shape->x.output, shape->method->tile.width),
                    .pixel_size = simd_round_up(shape->in_channels, SIMD_MAX_LANES)};
     plan.tiles = shape->images * plan.down * plan.across;
-    threads = simd_threads_for(threads, (double)plan.tiles * (double)packed_size(side, shape),
+    threads = simd_threads_for(threads, (double)plan.tiles * (double)packed_size(shape),
                                SIMD_THREAD_PRODUCTS);
     plan.grid = simd_choose_grid(plan.tiles, shape->out_channels, TRANSFORM_COST, threads);
     plan.block_tiles =
-        simd_block_size(simd_divide_up(plan.tiles, plan.grid.row_shares), BLOCK_TILES);
+        simd_block_size(simd_divide_up(plan.tiles, plan.grid.row_shares),
+                        packed_size(shape) > CACHED_WEIGHTS ? BLOCK_TILES : SMALL_BLOCK_TILES);
     /* An odd number of lines keeps the planes from competing for the same sets of the cache. */
     plan.input_plane = (plan.block_tiles * plan.pixel_size) | SIMD_MAX_LANES;
     plan.product_plane = (plan.block_tiles * simd_isa()->panel_width) | SIMD_MAX_LANES;
-    plan.scratch_size =
-        plan.pixel_size + plane_count(side) * (plan.input_plane + plan.product_plane);
+    plan.scratch_size = plan.pixel_size + plan.planes * (plan.input_plane + plan.product_plane);
     return plan;
 }
 
-static size_t scratch_size(size_t side, const simd_conv_shape *shape, int threads) {
-    const tiling plan = plan_tiling(side, shape, threads);
+static size_t scratch_size(const simd_conv_shape *shape, int threads) {
+    const tiling plan = plan_tiling(shape, threads);
     return simd_times(plan.scratch_size, plan.grid.row_shares * plan.grid.panel_shares);
 }
 
@@ -108,31 +112,32 @@ typedef struct block {
 static void transform_inputs(const tiling *plan, size_t first_tile, block *tiles) {
     const simd_conv_shape *shape = &plan->conv->shape;
     const simd_routines *isa = simd_isa();
-    const size_t patch = plan->side + 2;
+    const simd_tile_size size = plan->size;
     for (size_t i = 0; i < tiles->count; i++) {
         const size_t line = (first_tile + i) / plan->across;
-        const corner at = {line / plan->down, line % plan->down * plan->side,
-                           (first_tile + i) % plan->across * plan->side};
+        const corner at = {line / plan->down, line % plan->down * size.height,
+                           (first_tile + i) % plan->across * size.width};
         const float *pixels[SIMD_MAX_PATCH * SIMD_MAX_PATCH];
-        for (size_t dy = 0; dy < patch; dy++) {
+        for (size_t dy = 0; dy < size.height + 2; dy++) {
             const size_t y = at.y + dy - shape->y.pad; /* wraps above the image */
-            for (size_t dx = 0; dx < patch; dx++) {
+            for (size_t dx = 0; dx < size.width + 2; dx++) {
                 const size_t x = at.x + dx - shape->x.pad;
                 const size_t pixel = (at.image * shape->y.input + y) * shape->x.input + x;
-                pixels[dy * patch + dx] = y < shape->y.input && x < shape->x.input
-                                              ? plan->conv->input + pixel * shape->in_channels
-                                              : tiles->zeros;
+                pixels[dy * (size.width + 2) + dx] =
+                    y < shape->y.input && x < shape->x.input
+                        ? plan->conv->input + pixel * shape->in_channels
+                        : tiles->zeros;
             }
         }
         float *row = tiles->inputs + i * plan->pixel_size;
-        isa->winograd_input(plan->side, pixels, shape->in_channels, row, plan->input_plane);
+        isa->winograd_input(size, pixels, shape->in_channels, row, plan->input_plane);
         tiles->corners[i] = at;
         tiles->rows[i] = row;
     }
 }
 
 static const float *panel_weights(const tiling *plan, size_t column) {
-    return plan->conv->packed + column * plan->conv->shape.in_channels * plane_count(plan->side);
+    return plan->conv->packed + column * plan->conv->shape.in_channels * plan->planes;
 }
 
 /* `following` is the panel that comes after this one, or NULL. */
@@ -141,7 +146,6 @@ static void multiply_planes(const tiling *plan, const block *tiles, size_t colum
     const simd_routines *isa = simd_isa();
     const size_t depth = plan->conv->shape.in_channels;
     const size_t size = simd_packed_size(depth, columns);
-    const size_t planes = plane_count(plan->side);
     size_t offset = 0;
     simd_product product = {.rows = tiles->rows,
                             .row_count = tiles->count,
@@ -150,10 +154,10 @@ static void multiply_planes(const tiling *plan, const block *tiles, size_t colum
                             .depth = depth,
                             .columns = columns,
                             .out_stride = isa->panel_width};
-    for (size_t plane = 0; plane < planes; plane++) {
+    for (size_t plane = 0; plane < plan->planes; plane++) {
         offset = plane * plan->input_plane;
         product.panel = panel_weights(plan, column) + plane * size;
-        product.ahead = plane + 1 < planes ? product.panel + size : following;
+        product.ahead = plane + 1 < plan->planes ? product.panel + size : following;
         product.ahead_count = size;
         if (!product.ahead) {
             product.ahead = product.panel;
@@ -169,7 +173,7 @@ static void transform_outputs(const tiling *plan, const block *tiles, size_t col
     const simd_routines *isa = simd_isa();
     const simd_conv *conv = plan->conv;
     const simd_conv_shape *shape = &conv->shape;
-    simd_winograd_tile tile = {.side = plan->side,
+    simd_winograd_tile tile = {.size = plan->size,
                                .plane_stride = plan->product_plane,
                                .channels = columns,
                                .row_stride = shape->x.output * shape->out_channels,
@@ -179,8 +183,8 @@ static void transform_outputs(const tiling *plan, const block *tiles, size_t col
         const size_t offset = (at.image * shape->y.output + at.y) * tile.row_stride +
                               at.x * tile.pixel_stride + column;
         tile.planes = tiles->products + i * isa->panel_width;
-        tile.height = simd_min(plan->side, shape->y.output - at.y);
-        tile.width = simd_min(plan->side, shape->x.output - at.x);
+        tile.height = simd_min(plan->size.height, shape->y.output - at.y);
+        tile.width = simd_min(plan->size.width, shape->x.output - at.x);
         tile.epilogue = simd_epilogue_at(&conv->epilogue, offset, column);
         tile.out = conv->out + offset;
         isa->winograd_output(&tile);
@@ -190,7 +194,7 @@ static void transform_outputs(const tiling *plan, const block *tiles, size_t col
 static void convolve_share(const tiling *plan, simd_share share, float *scratch) {
     const size_t width = simd_isa()->panel_width;
     block tiles = {.zeros = scratch, .inputs = scratch + plan->pixel_size};
-    tiles.products = tiles.inputs + plane_count(plan->side) * plan->input_plane;
+    tiles.products = tiles.inputs + plan->planes * plan->input_plane;
     memset(tiles.zeros, 0, plan->pixel_size * sizeof(float));
     for (size_t first = share.first_row; first < share.end_row; first += tiles.count) {
         tiles.count = simd_min(plan->block_tiles, share.end_row - first);
@@ -216,29 +220,15 @@ static void convolve_shares(void *argument, int64_t begin, int64_t end, int work
     }
 }
 
-static void run(size_t side, const simd_conv *conv, int threads) {
-    tiling plan = plan_tiling(side, &conv->shape, threads);
+static void run(const simd_conv *conv, int threads) {
+    tiling plan = plan_tiling(&conv->shape, threads);
     const size_t shares = plan.grid.row_shares * plan.grid.panel_shares;
     plan.conv = conv;
-    tn_parallel_for((int)shares, (int64_t)shares, 1, convolve_shares, &plan);
+    tn_parallel_for(threads, (int64_t)shares, 1, convolve_shares, &plan);
 }
 
-#define DEFINE_METHOD(side)                                                                        \
-    static size_t packed_size##side(const simd_conv_shape *shape) {                                \
-        return packed_size(side, shape);                                                           \
-    }                                                                                              \
-    static void pack##side(const simd_conv_shape *shape, const void *filters, float *packed,       \
-                           int threads) {                                                          \
-        pack((filter_job){side, shape, filters, packed}, threads);                                 \
-    }                                                                                              \
-    static size_t scratch_size##side(const simd_conv_shape *shape, int threads) {                  \
-        return scratch_size(side, shape, threads);                                                 \
-    }                                                                                              \
-    static void run##side(const simd_conv *conv, int threads) {                                    \
-        run(side, conv, threads);                                                                  \
-    }                                                                                              \
-    const simd_conv_method simd_conv_winograd##side = {                                            \
-        "winograd " #side "x" #side, packed_size##side, pack##side, scratch_size##side, run##side}
-
-DEFINE_METHOD(2);
-DEFINE_METHOD(4);
+const simd_conv_method simd_conv_winograd[SIMD_WINOGRAD_METHODS] = {
+    {"winograd 2x2", packed_size, pack, scratch_size, run, {2, 2}},
+    {"winograd 2x4", packed_size, pack, scratch_size, run, {2, 4}},
+    {"winograd 4x4", packed_size, pack, scratch_size, run, {4, 4}},
+};

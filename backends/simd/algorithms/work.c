@@ -10,3 +10,13 @@ const simd_routines *simd_isa(void) {
 #endif
     return NULL;
 }
+
+/* One core of an Intel server draws about 10 GB/s, and one of AMD's over twice that. */
+double simd_memory_cost(void) {
+    double per_lane = 2.0;
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(_WIN32)
+    if (__builtin_cpu_is("amd"))
+        per_lane = 1.0;
+#endif
+    return per_lane * (double)simd_isa()->lanes;
+}

@@ -15,6 +15,9 @@ enum {
 /* NULL where the CPU, or TENON_MAX_ISA, allows neither table; the backend then does not start. */
 const simd_routines *simd_isa(void);
 
+/* Roughly how many multiply-adds a core does while one float arrives from main memory. */
+double simd_memory_cost(void);
+
 /* Between 1 and `threads`. Amounts of work are doubles, which cannot overflow. */
 static inline int simd_threads_for(int threads, double work, double work_per_thread) {
     const double worth = work / work_per_thread;

@@ -16,10 +16,14 @@ static simd_axis axis_of(const tn_window *window, int axis) {
                        (size_t)window->dilation[axis], (size_t)window->pad_begin[axis]};
 }
 
-static simd_conv_shape shape_of(const tn_window *window) {
-    return (simd_conv_shape){(size_t)window->batches,      axis_of(window, 1),
-                             axis_of(window, 2),           (size_t)window->in_channels,
-                             (size_t)window->out_channels, (size_t)window->groups};
+static simd_conv_shape shape_of(const tn_window *window, const simd_conv_method *method) {
+    return (simd_conv_shape){(size_t)window->batches,
+                             axis_of(window, 1),
+                             axis_of(window, 2),
+                             (size_t)window->in_channels,
+                             (size_t)window->out_channels,
+                             (size_t)window->groups,
+                             method};
 }
 
 /* The packed filters follow this, a cache line further on. */
@@ -70,13 +74,14 @@ static tenon_status create_conv(tn_launch *launch) {
     /* An input of unknown rank has kept the op from checking this. */
     if (groups < 1 || weight->dims[0] % groups != 0)
         return tn_invalid("the filters do not divide into %lld groups", (long long)groups);
-    const simd_conv_shape shape = {.images = known_size(call, 0),
-                                   .y = early_axis(call, weight->rank - 4),
-                                   .x = early_axis(call, weight->rank - 3),
-                                   .in_channels = (size_t)(weight->dims[1] * groups),
-                                   .out_channels = (size_t)weight->dims[0],
-                                   .groups = (size_t)groups};
+    simd_conv_shape shape = {.images = known_size(call, 0),
+                             .y = early_axis(call, weight->rank - 4),
+                             .x = early_axis(call, weight->rank - 3),
+                             .in_channels = (size_t)(weight->dims[1] * groups),
+                             .out_channels = (size_t)weight->dims[0],
+                             .groups = (size_t)groups};
     const simd_conv_method *method = simd_choose_conv_method(&shape);
+    shape.method = method;
     TN_TRY(simd_allocate_state(launch, SIMD_MAX_LANES + method->packed_size(&shape),
                                TN_INPUT(TN_PRODUCT_WEIGHT)));
     ((conv_state *)launch->state)->method = method;
@@ -88,7 +93,7 @@ static tenon_status prepare_conv(tn_launch *launch) {
     const simd_conv_method *method = ((const conv_state *)launch->state)->method;
     const tn_window window = tn_conv_measure(&launch->call);
     conv_plan *plan = launch->plan;
-    plan->shape = shape_of(&window);
+    plan->shape = shape_of(&window, method);
     plan->scratch =
         simd_reserve_scratch(launch, method->scratch_size(&plan->shape, launch->threads));
     plan->ending = simd_plan_ending(launch, &window.result);
@@ -103,7 +108,7 @@ static tenon_status run_conv(tn_launch *launch) {
                       .packed = packed_filters(launch),
                       .scratch = simd_scratch(launch, plan->scratch)};
     conv.out = simd_begin_product(launch, &plan->ending, &conv.epilogue);
-    ((const conv_state *)launch->state)->method->run(&conv, launch->threads);
+    plan->shape.method->run(&conv, launch->threads);
     simd_end_product(launch, &plan->ending);
     return TENON_OK;
 }
@@ -117,7 +122,7 @@ static const char *supports_pool(const tn_launch *launch) {
 
 static tenon_status prepare_pool(tn_launch *launch) {
     const tn_window window = tn_pool_measure(&launch->call);
-    *(simd_conv_shape *)launch->plan = shape_of(&window);
+    *(simd_conv_shape *)launch->plan = shape_of(&window, NULL);
     return TENON_OK;
 }
 

@@ -7,8 +7,7 @@
 
 enum {
     CACHE_LINE = 64,
-    STEPS_PER_ROUND = 8 / PANEL_VECTORS,  /* the inner loop's unrolling */
-    PREFETCHES_PER_ROUND = VEC_LANES / 4, /* half the lines that a round reads of a full panel */
+    STEPS_PER_ROUND = 8 / PANEL_VECTORS, /* the inner loop's unrolling */
 };
 
 /* One tile's share of a product. */
@@ -78,9 +77,9 @@ VEC_INLINE void accumulate_tile(int rows, int vectors, const simd_product *produ
         const size_t rounds_end = end - product->depth % STEPS_PER_ROUND;
         for (; k != rounds_end; k += STEPS_PER_ROUND) {
             VEC_UNROLL
-            for (int i = 0; i < PREFETCHES_PER_ROUND; i++) {
-                vec_prefetch_l2(NULL, ahead + (size_t)(i % 2) * step);
-                ahead += (size_t)(i % 2) * 2 * step;
+            for (int i = 0; i < vectors; i++) { /* enough for the next panel in two tiles */
+                vec_prefetch_l2(NULL, ahead);
+                ahead += step;
             }
             VEC_UNROLL
             for (int i = 0; i < STEPS_PER_ROUND; i++) {
@@ -167,12 +166,12 @@ EACH_TILE(DEFINE_TILE)
 static void (*const tiles[])(const simd_product *, tile_place *) = {EACH_TILE(NAME_TILE)};
 
 /* Paces the prefetches so that they end when the product does. */
-static size_t prefetch_step(const simd_product *product, size_t tile_count) {
+static size_t prefetch_step(const simd_product *product, size_t tile_count, size_t vectors) {
     const size_t rounds = tile_count * product->segments * (product->depth / STEPS_PER_ROUND);
     if (rounds == 0)
         return 0;
     const size_t bytes = product->ahead_count * sizeof(float);
-    return simd_min(simd_divide_up(bytes, rounds * PREFETCHES_PER_ROUND), CACHE_LINE);
+    return simd_min(simd_divide_up(bytes, rounds * vectors), CACHE_LINE);
 }
 
 static void multiply(const simd_product *product) {
@@ -181,7 +180,7 @@ static void multiply(const simd_product *product) {
     /* Tiles of nearly equal height: a last one of a row or two would wait on memory. */
     const size_t height = product->row_count / tile_count;
     const size_t taller = product->row_count % tile_count;
-    tile_place at = {.ahead_step = prefetch_step(product, tile_count)};
+    tile_place at = {.ahead_step = prefetch_step(product, tile_count, vectors)};
     for (size_t i = 0; i < tile_count; i++) {
         const size_t rows = height + (i < taller);
         tiles[(vectors - 1) * SIMD_TILE_ROWS + rows - 1](product, &at);

@@ -98,10 +98,16 @@ typedef struct simd_window_row {
     float *out;
 } simd_window_row;
 
+/* The outputs of a Winograd tile: 2x2, 2x4 or 4x4 pixels. It reads a patch 2 pixels higher and
+ * wider, and has a plane for each pixel of that. */
+typedef struct simd_tile_size {
+    size_t height, width;
+} simd_tile_size;
+
 /* The products of one Winograd tile, and the pixels that they turn into. */
 typedef struct simd_winograd_tile {
-    size_t side;         /* 2 or 4 */
-    const float *planes; /* (side + 2)^2 rows of `channels` floats */
+    simd_tile_size size;
+    const float *planes; /* each has `channels` floats */
     size_t plane_stride;
     size_t height, width; /* the part of the tile that lies inside the image */
     size_t channels;
@@ -149,11 +155,11 @@ typedef struct simd_routines {
     void (*max_pool)(const simd_window_row *row);
 
     /* Transforms 3x3 filters, given as [9][count] with count in whole vectors, into planes. */
-    void (*winograd_filters)(size_t side, const float *filters, size_t count, float *planes,
+    void (*winograd_filters)(simd_tile_size size, const float *filters, size_t count, float *planes,
                              size_t plane_stride);
-    /* Transforms a patch of (side + 2)^2 pixels into planes, writing whole vectors. */
-    void (*winograd_input)(size_t side, const float *const *pixels, size_t channels, float *planes,
-                           size_t plane_stride);
+    /* Transforms a patch of pixels into planes, writing whole vectors. */
+    void (*winograd_input)(simd_tile_size size, const float *const *pixels, size_t channels,
+                           float *planes, size_t plane_stride);
     void (*winograd_output)(const simd_winograd_tile *tile);
 } simd_routines;
 

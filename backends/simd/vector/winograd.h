@@ -1,5 +1,5 @@
-/* The transforms of Winograd's F(2x2, 3x3) and F(4x4, 3x3), with a channel in each lane. Each is
- * a transform of a line, applied to the columns of a square and then to its rows. */
+/* The transforms of Winograd's convolution with 3x3 filters, with a channel in each lane. Each is a
+ * transform of a line, F(2, 3) or F(4, 3), applied along one axis and then along the other. */
 #ifndef TENON_SIMD_VECTOR_WINOGRAD_H
 #define TENON_SIMD_VECTOR_WINOGRAD_H
 
@@ -93,73 +93,76 @@ VEC_INLINE void transform_column(line_transform kind, int side, int size, vec_sq
     transform_line(kind, side, column, out);
 }
 
-/* Filters and patches: from `size` squared values to one value in each plane. */
-VEC_INLINE void to_planes(line_transform kind, int side, const float *const *sources, size_t count,
-                          float *planes, size_t plane_stride) {
-    const int size = kind == FILTER_LINE ? 3 : side + 2;
-    const size_t patch = (size_t)side + 2;
+/* Filters and patches: from a few rows of values to one value in each plane. */
+VEC_INLINE void to_planes(line_transform kind, int height, int width, const float *const *sources,
+                          size_t count, float *planes, size_t plane_stride) {
+    const int source_rows = kind == FILTER_LINE ? 3 : height + 2;
+    const int source_columns = kind == FILTER_LINE ? 3 : width + 2;
     for (size_t i = 0; i < count; i += VEC_LANES) {
         vec_square rows;
         vec line[SIMD_MAX_PATCH];
         VEC_UNROLL
-        for (int y = 0; y < size; y++) {
+        for (int y = 0; y < source_rows; y++) {
             VEC_UNROLL
-            for (int x = 0; x < size; x++)
-                line[x] = vec_load_some(sources[y * size + x] + i, count - i);
-            transform_line(kind, side, line, rows[y]);
+            for (int x = 0; x < source_columns; x++)
+                line[x] = vec_load_some(sources[y * source_columns + x] + i, count - i);
+            transform_line(kind, width, line, rows[y]);
         }
-        float *to = planes + i;
         VEC_UNROLL
-        for (size_t x = 0; x < patch; x++) {
-            transform_column(kind, side, size, rows, (int)x, line);
+        for (int x = 0; x < width + 2; x++) {
+            transform_column(kind, height, source_rows, rows, x, line);
             VEC_UNROLL
-            for (size_t y = 0; y < patch; y++)
-                vec_store(to + (x * patch + y) * plane_stride, line[y]);
+            for (int y = 0; y < height + 2; y++)
+                vec_store(planes + (size_t)(x * (height + 2) + y) * plane_stride + i, line[y]);
         }
     }
 }
 
-static void winograd_filters(size_t side, const float *filters, size_t count, float *planes,
+VEC_INLINE void to_planes_of_size(line_transform kind, simd_tile_size size,
+                                  const float *const *sources, size_t count, float *planes,
+                                  size_t plane_stride) {
+    if (size.width == 2)
+        to_planes(kind, 2, 2, sources, count, planes, plane_stride);
+    else if (size.height == 2)
+        to_planes(kind, 2, 4, sources, count, planes, plane_stride);
+    else
+        to_planes(kind, 4, 4, sources, count, planes, plane_stride);
+}
+
+static void winograd_filters(simd_tile_size size, const float *filters, size_t count, float *planes,
                              size_t plane_stride) {
     const float *taps[9];
     for (size_t i = 0; i < 9; i++)
         taps[i] = filters + i * count;
-    if (side == 2)
-        to_planes(FILTER_LINE, 2, taps, count, planes, plane_stride);
-    else
-        to_planes(FILTER_LINE, 4, taps, count, planes, plane_stride);
+    to_planes_of_size(FILTER_LINE, size, taps, count, planes, plane_stride);
 }
 
-static void winograd_input(size_t side, const float *const *pixels, size_t channels, float *planes,
-                           size_t plane_stride) {
-    if (side == 2)
-        to_planes(INPUT_LINE, 2, pixels, channels, planes, plane_stride);
-    else
-        to_planes(INPUT_LINE, 4, pixels, channels, planes, plane_stride);
+static void winograd_input(simd_tile_size size, const float *const *pixels, size_t channels,
+                           float *planes, size_t plane_stride) {
+    to_planes_of_size(INPUT_LINE, size, pixels, channels, planes, plane_stride);
 }
 
 /* Planes are in column-major order, so the second pass here yields rows of pixels. */
-VEC_INLINE void from_planes(int side, simd_winograd_tile tile) {
-    const int patch = side + 2;
+VEC_INLINE void from_planes(int height, int width, simd_winograd_tile tile) {
     for (size_t i = 0; i < tile.channels; i += VEC_LANES) {
         const size_t left = tile.channels - i;
         vec_square columns;
         vec line[SIMD_MAX_PATCH];
         VEC_UNROLL
-        for (int x = 0; x < patch; x++) {
+        for (int x = 0; x < width + 2; x++) {
             VEC_UNROLL
-            for (int y = 0; y < patch; y++) {
-                line[y] = vec_load_some(
-                    tile.planes + (size_t)(x * patch + y) * tile.plane_stride + i, left);
+            for (int y = 0; y < height + 2; y++) {
+                const size_t plane = (size_t)x * (size_t)(height + 2) + (size_t)y;
+                line[y] = vec_load_some(tile.planes + plane * tile.plane_stride + i, left);
             }
-            output_line(side, line, columns[x]);
+            output_line(height, line, columns[x]);
         }
         const vec bias = load_bias(&tile.epilogue, i, left);
         VEC_UNROLL
-        for (size_t y = 0; y < (size_t)side; y++) {
-            transform_column(OUTPUT_LINE, side, patch, columns, (int)y, line);
+        for (size_t y = 0; y < (size_t)height; y++) {
+            transform_column(OUTPUT_LINE, width, width + 2, columns, (int)y, line);
             VEC_UNROLL
-            for (size_t x = 0; x < (size_t)side; x++) {
+            for (size_t x = 0; x < (size_t)width; x++) {
                 if (y < tile.height && x < tile.width) {
                     store_result(&tile.epilogue, tile.out,
                                  y * tile.row_stride + x * tile.pixel_stride + i, left,
@@ -171,10 +174,12 @@ VEC_INLINE void from_planes(int side, simd_winograd_tile tile) {
 }
 
 static void winograd_output(const simd_winograd_tile *tile) {
-    if (tile->side == 2)
-        from_planes(2, *tile);
+    if (tile->size.width == 2)
+        from_planes(2, 2, *tile);
+    else if (tile->size.height == 2)
+        from_planes(2, 4, *tile);
     else
-        from_planes(4, *tile);
+        from_planes(4, 4, *tile);
     for (size_t y = 0; y < tile->height; y++) {
         activate_results(&tile->epilogue, tile->out + y * tile->row_stride, tile->width,
                          tile->channels, tile->pixel_stride);
