@@ -51,14 +51,14 @@ static const char *supports_attention(const tn_launch *launch) {
 static tenon_status prepare_attention(tn_launch *launch) {
     const tn_attention_geometry geometry = tn_attention_measure(&launch->call);
     attention_plan *plan = launch->plan;
-    *plan = (attention_plan){
-        .geometry = geometry,
-        .queries = (size_t)geometry.queries,
-        .keys = (size_t)geometry.keys,
-        .depth = (size_t)geometry.depth,
-        .value_depth = (size_t)geometry.value_depth,
-        .keys_transposed = rows_run_along(&launch->call, TN_ATTENTION_K_PERM, ROW),
-        .score_stride = simd_round_up((size_t)geometry.keys, SIMD_MAX_LANES) | SIMD_MAX_LANES};
+    *plan = (attention_plan){.geometry = geometry,
+                             .queries = (size_t)geometry.queries,
+                             .keys = (size_t)geometry.keys,
+                             .depth = (size_t)geometry.depth,
+                             .value_depth = (size_t)geometry.value_depth,
+                             .keys_transposed = geometry.k[COLUMN] > 1,
+                             .score_stride = simd_round_up((size_t)geometry.keys, SIMD_MAX_LANES) |
+                                             SIMD_MAX_LANES};
     plan->block_queries =
         simd_round_up(simd_block_size(plan->queries, BLOCK_QUERIES), SIMD_TILE_ROWS);
     plan->blocks = simd_divide_up(plan->queries, plan->block_queries);

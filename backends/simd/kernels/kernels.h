@@ -6,7 +6,7 @@
 #include "runtime/backend/backend.h"
 
 extern const tn_kernel simd_attention_kernels[], simd_elementwise_kernels[], simd_fc_kernels[],
-    simd_layout_kernels[], simd_normalize_kernels[], simd_recurrent_kernels[],
+    simd_transpose_kernels[], simd_normalize_kernels[], simd_recurrent_kernels[],
     simd_reduce_kernels[], simd_window_kernels[];
 
 /* NULL for an input that was left out. */
