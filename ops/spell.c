@@ -7,6 +7,8 @@
 #include "ops/linear/linear.h"
 #include "ops/reduce/reduce.h"
 
+#include <inttypes.h>
+
 int tn_spell_unary(tn_emitter *emit, const tn_op *op, int x) {
     return tn_emit(emit, op, NULL, &x, 1);
 }
@@ -91,6 +93,12 @@ int tn_spell_reduce_from(tn_emitter *emit, const tn_op *op, int x, int64_t first
     return tn_emit(emit, op, attrs, TN_VALUES(x, axes));
 }
 
+int64_t tn_spell_known_dim(const tn_emitter *emit, int x, int axis) {
+    const tn_tensor *tensor = tn_emitted(emit, x);
+    axis += axis < 0 ? tensor->rank : 0;
+    return axis >= 0 && axis < tensor->rank ? tensor->dims[axis] : TENON_DYNAMIC;
+}
+
 int tn_spell_dims(tn_emitter *emit, int x, int64_t start, int64_t end) {
     const tn_attr attrs[] = {[TN_SHAPE_START] = {.i = start}, [TN_SHAPE_END] = {.i = end}};
     return tn_emit(emit, &tn_op_shape, attrs, &x, 1);
@@ -99,6 +107,11 @@ int tn_spell_dims(tn_emitter *emit, int x, int64_t start, int64_t end) {
 int tn_spell_dim(tn_emitter *emit, int x, int64_t axis) {
     int list = tn_spell_dims(emit, x, axis, axis == -1 ? TN_PAST_LAST_AXIS : axis + 1);
     return tn_spell_squeeze(emit, list, TN_INTS(0));
+}
+
+int tn_spell_filled(tn_emitter *emit, int like, double number, const int *lists, int count) {
+    int shape = tn_spell_concat(emit, 0, lists, count);
+    return tn_spell_binary(emit, &tn_op_expand, tn_spell_number(emit, like, number), shape);
 }
 
 int tn_spell_count_up(tn_emitter *emit, int count) {
@@ -129,16 +142,37 @@ int tn_spell_reshape_like(tn_emitter *emit, int x, int like) {
     return tn_spell_reshape_to(emit, x, &shape, 1);
 }
 
-/* The two below work the new dimensions out, since -1 cannot be resolved for an empty tensor. */
+/* Callers work the new dimensions out, since -1 cannot be resolved for an empty tensor. */
 static int replace_axes(tn_emitter *emit, int x, int start, int end, int dims) {
     int before = tn_spell_dims(emit, x, 0, start);
     int after = tn_spell_dims(emit, x, end, TN_PAST_LAST_AXIS);
     return tn_spell_reshape_to(emit, x, TN_VALUES(before, dims, after));
 }
 
+/* Known sizes make a constant shape, which lets later rules see them. TN_NO_VALUE if a size from
+ * `start` on is not known, or is the 0 that reshape would misread. */
+static int replace_known_axes(tn_emitter *emit, int x, int start, int end, const int64_t *sizes,
+                              int count) {
+    const tn_tensor *tensor = tn_emitted(emit, x);
+    int64_t dims[2 * TN_MAX_RANK] = {0};
+    int rank = start;
+    for (int i = 0; i < count + tensor->rank - end; i++)
+        if ((dims[rank++] = i < count ? sizes[i] : tensor->dims[end + i - count]) <= 0)
+            return TN_NO_VALUE;
+    return tn_spell_reshape(emit, x, dims, rank);
+}
+
 int tn_spell_merge_axes(tn_emitter *emit, int x, int start, int end) {
+    const tn_tensor *tensor = tn_emitted(emit, x);
     if (end == start + 1)
         return x;
+    if (start <= tensor->rank) {
+        end = end < tensor->rank ? end : tensor->rank;
+        int merged =
+            replace_known_axes(emit, x, start, end, TN_INTS(tn_dims_product(tensor, start, end)));
+        if (merged != TN_NO_VALUE)
+            return merged;
+    }
     int dims = tn_spell_dims(emit, x, start, end);
     int product = tn_spell_reduce(emit, &tn_op_reduce_prod, dims, true, TN_INTS(0));
     return replace_axes(emit, x, start, end, product);
@@ -148,6 +182,16 @@ int tn_spell_split_axis(tn_emitter *emit, int x, int axis, int64_t groups) {
     if (groups < 1)
         tn_emit_fail(emit, TENON_INVALID_ARGUMENT,
                      "the number of heads or groups must be positive");
+    int64_t size = tn_spell_known_dim(emit, x, axis);
+    if (groups > 0 && size > 0) {
+        if (size % groups)
+            tn_emit_fail(emit, TENON_INVALID_ARGUMENT,
+                         "a size of %" PRId64 " does not divide into %" PRId64 " heads or groups",
+                         size, groups);
+        int split = replace_known_axes(emit, x, axis, axis + 1, TN_INTS(groups, size / groups));
+        if (split != TN_NO_VALUE)
+            return split;
+    }
     int count = tn_emit_ints(emit, &groups, 1);
     int rest = tn_spell_binary(emit, &tn_op_div, tn_spell_dims(emit, x, axis, axis + 1), count);
     return replace_axes(emit, x, axis, axis + 1, tn_spell_concat(emit, 0, TN_VALUES(count, rest)));

@@ -33,10 +33,14 @@ int tn_spell_reduce(tn_emitter *emit, const tn_op *op, int x, bool keep_dims, co
 /* Over all the axes from `first` on, keeping their dimensions. */
 int tn_spell_reduce_from(tn_emitter *emit, const tn_op *op, int x, int64_t first);
 
+/* TENON_DYNAMIC if it is not known yet, or `x` has no such axis. */
+int64_t tn_spell_known_dim(const tn_emitter *emit, int x, int axis);
 /* Dimensions [start, end) of `x`, as a list. */
 int tn_spell_dims(tn_emitter *emit, int x, int64_t start, int64_t end);
 /* One dimension, as a scalar. */
 int tn_spell_dim(tn_emitter *emit, int x, int64_t axis);
+/* `number` in the dtype of `like`, repeated to the shape that is the lists joined. */
+int tn_spell_filled(tn_emitter *emit, int like, double number, const int *lists, int count);
 /* 0, 1, ... up to the int64 scalar `count`. */
 int tn_spell_count_up(tn_emitter *emit, int count);
 /* Reshapes a vector [C] to [C, 1, ...], so that it broadcasts along axis 1 of `x`. */

@@ -161,6 +161,16 @@ static tenon_status run_bit_cast(tn_launch *launch) {
     return TENON_OK;
 }
 
+static tenon_status run_dropout(tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    const tn_tensor *ratio = tn_optional_input(call, 1), *training = tn_optional_input(call, 2);
+    if (training && tn_load_int(training->dtype, training->data, 0) &&
+        (!ratio || tn_load_double(ratio->dtype, ratio->data, 0) != 0))
+        return tn_unsupported("dropout in training mode is unsupported");
+    memmove(call->outputs->data, call->inputs->data, tn_tensor_bytes(call->outputs));
+    return TENON_OK;
+}
+
 /* As in NumPy, the upper bound wins if they cross, and a bound that is NaN gives NaN. */
 static void clip_reals(const tn_call *call, const tn_walk *walk) {
     double values[TN_RUN_LENGTH];
@@ -292,6 +302,7 @@ const tn_kernel tn_reference_elementwise[] = {
     {.op = "tan", .variant = TAN, .run = run_unary},
     {.op = "bit_cast", .run = run_bit_cast},
     {.op = "clip", .run = run_clip},
+    {.op = "dropout", .run = run_dropout},
     {.op = "sum", .run = run_sum},
     {.op = "where", .run = run_where},
     {0},

@@ -121,11 +121,12 @@ BINARY(bitwise_xor, .dtypes = TN_INTEGER_DTYPES);
 BINARY(shift_left, .dtypes = TN_UNSIGNED_DTYPES);
 BINARY(shift_right, .dtypes = TN_UNSIGNED_DTYPES);
 
-static tenon_status infer_clip(const tn_call *call) {
+static tenon_status infer_with_scalars(const tn_call *call) {
     for (int i = 1; i < call->input_count; i++) {
-        const tn_tensor *bound = tn_optional_input(call, i);
-        if (bound && !tn_dims_agree(tn_element_count(bound), 1))
-            return tn_invalid("a bound must have one element, but is %s", tn_describe(bound).text);
+        const tn_tensor *scalar = tn_optional_input(call, i);
+        if (scalar && !tn_dims_agree(tn_element_count(scalar), 1))
+            return tn_invalid("input %d must have one element, but is %s", i,
+                              tn_describe(scalar).text);
     }
     return tn_infer_like_input(call);
 }
@@ -138,7 +139,15 @@ const tn_op tn_op_clip = {.name = "clip",
                           .dtypes = TN_NUMBER_DTYPES,
                           .same_dtype_inputs = TN_EVERY_INPUT,
                           .in_place_inputs = TN_INPUT(0),
-                          .infer_shapes = infer_clip};
+                          .infer_shapes = infer_with_scalars};
+
+const tn_op tn_op_dropout = {.name = "dropout",
+                             .input_names = "x,ratio,training_mode",
+                             .min_inputs = 1,
+                             .max_inputs = 3,
+                             .flags = TN_OP_INTERNAL,
+                             .in_place_inputs = TN_INPUT(0),
+                             .infer_shapes = infer_with_scalars};
 
 static tenon_status infer_where_dtype(const tn_call *call) {
     tenon_dtype x = call->inputs[1].dtype, y = call->inputs[2].dtype;
@@ -186,38 +195,72 @@ const tn_op tn_op_sum = {.name = "sum",
                          .in_place_inputs = TN_INPUT(0),
                          .infer_shapes = infer_sum};
 
-static const tn_op *const ops[] = {&tn_op_relu,        &tn_op_leaky_relu,
-                                   &tn_op_elu,         &tn_op_celu,
-                                   &tn_op_sigmoid,     &tn_op_hard_sigmoid,
-                                   &tn_op_hard_swish,  &tn_op_silu,
-                                   &tn_op_gelu,        &tn_op_gelu_tanh,
-                                   &tn_op_softplus,    &tn_op_erf,
-                                   &tn_op_sqrt,        &tn_op_exp,
-                                   &tn_op_log,         &tn_op_reciprocal,
-                                   &tn_op_floor,       &tn_op_ceil,
-                                   &tn_op_round,       &tn_op_sin,
-                                   &tn_op_cos,         &tn_op_tan,
-                                   &tn_op_asin,        &tn_op_acos,
-                                   &tn_op_atan,        &tn_op_sinh,
-                                   &tn_op_cosh,        &tn_op_tanh,
-                                   &tn_op_asinh,       &tn_op_acosh,
-                                   &tn_op_atanh,       &tn_op_neg,
-                                   &tn_op_abs,         &tn_op_sign,
-                                   &tn_op_is_nan,      &tn_op_not,
-                                   &tn_op_bitwise_not, &tn_op_cast,
-                                   &tn_op_bit_cast,    &tn_op_add,
-                                   &tn_op_sub,         &tn_op_mul,
-                                   &tn_op_div,         &tn_op_mod,
-                                   &tn_op_fmod,        &tn_op_pow,
-                                   &tn_op_max,         &tn_op_min,
-                                   &tn_op_prelu,       &tn_op_equal,
-                                   &tn_op_greater,     &tn_op_greater_or_equal,
-                                   &tn_op_less,        &tn_op_less_or_equal,
-                                   &tn_op_and,         &tn_op_or,
-                                   &tn_op_xor,         &tn_op_bitwise_and,
-                                   &tn_op_bitwise_or,  &tn_op_bitwise_xor,
-                                   &tn_op_shift_left,  &tn_op_shift_right,
-                                   &tn_op_clip,        &tn_op_where,
-                                   &tn_op_sum,         NULL};
+static const tn_op *const ops[] = {&tn_op_relu,
+                                   &tn_op_leaky_relu,
+                                   &tn_op_elu,
+                                   &tn_op_celu,
+                                   &tn_op_sigmoid,
+                                   &tn_op_hard_sigmoid,
+                                   &tn_op_hard_swish,
+                                   &tn_op_silu,
+                                   &tn_op_gelu,
+                                   &tn_op_gelu_tanh,
+                                   &tn_op_softplus,
+                                   &tn_op_erf,
+                                   &tn_op_sqrt,
+                                   &tn_op_exp,
+                                   &tn_op_log,
+                                   &tn_op_reciprocal,
+                                   &tn_op_floor,
+                                   &tn_op_ceil,
+                                   &tn_op_round,
+                                   &tn_op_sin,
+                                   &tn_op_cos,
+                                   &tn_op_tan,
+                                   &tn_op_asin,
+                                   &tn_op_acos,
+                                   &tn_op_atan,
+                                   &tn_op_sinh,
+                                   &tn_op_cosh,
+                                   &tn_op_tanh,
+                                   &tn_op_asinh,
+                                   &tn_op_acosh,
+                                   &tn_op_atanh,
+                                   &tn_op_neg,
+                                   &tn_op_abs,
+                                   &tn_op_sign,
+                                   &tn_op_is_nan,
+                                   &tn_op_not,
+                                   &tn_op_bitwise_not,
+                                   &tn_op_cast,
+                                   &tn_op_bit_cast,
+                                   &tn_op_add,
+                                   &tn_op_sub,
+                                   &tn_op_mul,
+                                   &tn_op_div,
+                                   &tn_op_mod,
+                                   &tn_op_fmod,
+                                   &tn_op_pow,
+                                   &tn_op_max,
+                                   &tn_op_min,
+                                   &tn_op_prelu,
+                                   &tn_op_equal,
+                                   &tn_op_greater,
+                                   &tn_op_greater_or_equal,
+                                   &tn_op_less,
+                                   &tn_op_less_or_equal,
+                                   &tn_op_and,
+                                   &tn_op_or,
+                                   &tn_op_xor,
+                                   &tn_op_bitwise_and,
+                                   &tn_op_bitwise_or,
+                                   &tn_op_bitwise_xor,
+                                   &tn_op_shift_left,
+                                   &tn_op_shift_right,
+                                   &tn_op_clip,
+                                   &tn_op_dropout,
+                                   &tn_op_where,
+                                   &tn_op_sum,
+                                   NULL};
 
 const tn_family tn_elementwise_family = {ops, tn_elementwise_onnx};

@@ -140,19 +140,24 @@ static void import_prelu(tn_onnx_node *node) {
     node->outputs[0] = tn_spell_binary(node->emit, &tn_op_prelu, x, slope);
 }
 
+static int selu(tn_emitter *emit, int x, double alpha, double gamma) {
+    return tn_spell_scale(emit, tn_emit(emit, &tn_op_elu, &(tn_attr){.f = alpha}, &x, 1), gamma);
+}
+
 static void import_selu(tn_onnx_node *node) {
     bool old = node->opset < 6;
-    tn_attr alpha = {.f = tn_onnx_float(node, "alpha", old ? 1.6732F : 1.6732632F)};
-    int elu = tn_emit(node->emit, &tn_op_elu, &alpha, node->inputs, node->input_count);
-    node->outputs[0] =
-        tn_spell_scale(node->emit, elu, tn_onnx_float(node, "gamma", old ? 1.0507F : 1.050701F));
+    double alpha = tn_onnx_float(node, "alpha", old ? 1.6732F : 1.6732632F);
+    double gamma = tn_onnx_float(node, "gamma", old ? 1.0507F : 1.050701F);
+    node->outputs[0] = selu(node->emit, tn_onnx_input(node, 0), alpha, gamma);
+}
+
+static int softsign(tn_emitter *emit, int x) {
+    int divisor = tn_spell_with_number(emit, &tn_op_add, tn_spell_unary(emit, &tn_op_abs, x), 1);
+    return tn_spell_binary(emit, &tn_op_div, x, divisor);
 }
 
 static void import_softsign(tn_onnx_node *node) {
-    tn_emitter *emit = node->emit;
-    int x = tn_onnx_input(node, 0);
-    int divisor = tn_spell_with_number(emit, &tn_op_add, tn_spell_unary(emit, &tn_op_abs, x), 1);
-    node->outputs[0] = tn_spell_binary(emit, &tn_op_div, x, divisor);
+    node->outputs[0] = softsign(node->emit, tn_onnx_input(node, 0));
 }
 
 static void import_mish(tn_onnx_node *node) {
@@ -183,11 +188,43 @@ static void import_biased_gelu(tn_onnx_node *node) {
     node->outputs[0] = tn_spell_unary(node->emit, node->rule->op, x);
 }
 
+static int thresholded_relu(tn_emitter *emit, int x, double alpha) {
+    int passes = tn_spell_with_number(emit, &tn_op_greater, x, alpha);
+    return tn_spell_where(emit, passes, x, tn_spell_number(emit, x, 0));
+}
+
 static void import_thresholded_relu(tn_onnx_node *node) {
-    tn_emitter *emit = node->emit;
-    int x = tn_onnx_input(node, 0);
-    int passes = tn_spell_with_number(emit, &tn_op_greater, x, tn_onnx_float(node, "alpha", 1));
-    node->outputs[0] = tn_spell_where(emit, passes, x, tn_spell_number(emit, x, 0));
+    node->outputs[0] =
+        thresholded_relu(node->emit, tn_onnx_input(node, 0), tn_onnx_float(node, "alpha", 1));
+}
+
+int tn_onnx_activate(tn_emitter *emit, const char *type, int x, const double *parameters,
+                     int count) {
+    if (!type)
+        return x;
+    if (strcmp(type, "Softsign") == 0)
+        return softsign(emit, x);
+    if (strcmp(type, "ThresholdedRelu") == 0)
+        return thresholded_relu(emit, x, count ? parameters[0] : 1);
+    if (strcmp(type, "Selu") == 0 && count == 2)
+        return selu(emit, x, parameters[0], parameters[1]);
+    if (strcmp(type, "Clip") == 0 && count == 2) {
+        int low = tn_spell_number(emit, x, parameters[0]);
+        int high = tn_spell_number(emit, x, parameters[1]);
+        return tn_emit(emit, &tn_op_clip, NULL, TN_VALUES(x, low, high));
+    }
+    for (const tn_onnx_rule *rule = tn_elementwise_onnx; rule->type; rule++) {
+        if (rule->import || strcmp(rule->type, type) != 0)
+            continue;
+        tn_attr attrs[TN_MAX_ATTRS];
+        tn_op_default_attrs(rule->op, attrs);
+        for (int i = 0; i < count && i < rule->op->attr_count; i++)
+            attrs[i].f = parameters[i];
+        return tn_emit(emit, rule->op, attrs, &x, 1);
+    }
+    tn_emit_fail(emit, TENON_UNSUPPORTED, "the activation '%s' with %d parameters is unsupported",
+                 type, count);
+    return TN_NO_VALUE;
 }
 
 /* The threshold and the bias are real numbers even for integers. */
@@ -206,23 +243,18 @@ static void import_shrink(tn_onnx_node *node) {
     node->outputs[0] = tn_spell_cast_like(emit, tn_spell_where(emit, below, raised, rest), given);
 }
 
-/* Whether `value` is left out, or is a constant that equals 0. */
-static bool is_known_zero(const tn_emitter *emit, int value) {
-    const tn_tensor *tensor = tn_emitted(emit, value);
-    return value == TN_NO_VALUE || (tensor->data && tn_element_count(tensor) == 1 &&
-                                    tn_load_double(tensor->dtype, tensor->data, 0) == 0);
-}
-
 static void import_dropout(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
-    int x = tn_onnx_input(node, 0), ratio = tn_onnx_input(node, 1);
+    int x = tn_onnx_input(node, 0);
     (void)tn_onnx_has(node, "ratio");
     (void)tn_onnx_has(node, "seed");
     (void)tn_onnx_has(node, "is_test");
-    if (!is_known_zero(emit, tn_onnx_input(node, 2)) &&
-        (ratio == TN_NO_VALUE || !is_known_zero(emit, ratio)))
-        tn_emit_fail(emit, TENON_UNSUPPORTED, "training mode is not supported");
-    node->outputs[0] = tn_spell_unary(emit, &tn_op_identity, x);
+    const tn_tensor *training = tn_emitted(emit, tn_onnx_input(node, 2));
+    bool never_trains = !training->dtype || (training->data && tn_element_count(training) == 1 &&
+                                             !tn_load_int(training->dtype, training->data, 0));
+    node->outputs[0] = never_trains
+                           ? tn_spell_unary(emit, &tn_op_identity, x)
+                           : tn_emit(emit, &tn_op_dropout, NULL, node->inputs, node->input_count);
     if (node->output_count < 2)
         return;
     int kept = node->opset < 10 ? tn_spell_number(emit, x, 1) : tn_emit_scalar(emit, TENON_BOOL, 1);

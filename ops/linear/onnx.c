@@ -1,9 +1,12 @@
 #include "ops/linear/onnx.h"
 
+#include "ops/elementwise/onnx.h"
 #include "ops/linear/linear.h"
 #include "ops/spell.h"
+#include "ops/window/window.h"
 
 #include <math.h>
+#include <string.h>
 
 static int gemm(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
@@ -31,9 +34,61 @@ static void import_gemm(tn_onnx_node *node) {
     node->outputs[0] = gemm(node);
 }
 
+static void import_fused_gemm(tn_onnx_node *node) {
+    static const char *const names[] = {"activation_alpha", "activation_beta", "activation_gamma"};
+    double parameters[TN_COUNT_OF(names)];
+    int count = 0;
+    for (int i = 0; i < TN_COUNT_OF(names); i++)
+        if (tn_onnx_has(node, names[i]))
+            parameters[count++] = tn_onnx_float(node, names[i], 0);
+    const char *activation = tn_onnx_text(node, "activation", NULL);
+    node->outputs[0] = tn_onnx_activate(node->emit, activation, gemm(node), parameters, count);
+}
+
+/* Conv's own rule reads all but the fourth input, an addend, and the activation. */
+static void import_fused_conv(tn_onnx_node *node) {
+    tn_onnx_node conv = *node;
+    conv.input_count = node->input_count < 3 ? node->input_count : 3;
+    for (conv.rule = tn_window_family.onnx; strcmp(conv.rule->type, "Conv") != 0;)
+        conv.rule++;
+    const char *activation = tn_onnx_text(node, "activation", NULL);
+    const double *parameters = NULL;
+    int count = tn_onnx_floats(node, "activation_params", &parameters);
+    conv.rule->import(&conv);
+    int sum = tn_spell_add_optional(node->emit, conv.outputs[0], tn_onnx_input(node, 3));
+    node->outputs[0] = tn_onnx_activate(node->emit, activation, sum, parameters, count);
+}
+
+/* The attribute `flag` says that the operand's first axis belongs just before its last. */
+static int fused_operand(tn_onnx_node *node, int input, const char *flag) {
+    int x = tn_onnx_input(node, input), rank = tn_emitted(node->emit, x)->rank;
+    if (!tn_onnx_int(node, flag, 0))
+        return x;
+    if (rank < 3) {
+        tn_emit_fail(node->emit, TENON_UNSUPPORTED, "%s needs a known rank of 3 or more", flag);
+        return x;
+    }
+    int64_t perm[TN_MAX_RANK];
+    for (int axis = 0; axis < rank - 1; axis++)
+        perm[axis] = (axis + 1) % (rank - 1);
+    perm[rank - 1] = rank - 1;
+    return tn_spell_transpose(node->emit, x, perm, rank);
+}
+
+static void import_fused_matmul(tn_onnx_node *node) {
+    int a = fused_operand(node, 0, "transBatchA"), b = fused_operand(node, 1, "transBatchB");
+    bool transpose_a = tn_onnx_int(node, "transA", 0), transpose_b = tn_onnx_int(node, "transB", 0);
+    node->outputs[0] = tn_spell_matmul(node->emit, a, b, transpose_a, transpose_b,
+                                       tn_onnx_float(node, "alpha", 1));
+}
+
 const tn_onnx_rule tn_linear_onnx[] = {
     {.type = "Det", .op = &tn_op_det},
+    {.type = "Einsum", .import = tn_onnx_import_einsum},
     {.type = "Gemm", .import = import_gemm},
     {.type = "MatMul", .op = &tn_op_matmul},
+    {.type = "FusedConv", .import = import_fused_conv, .domain = "com.microsoft"},
+    {.type = "FusedGemm", .import = import_fused_gemm, .domain = "com.microsoft"},
+    {.type = "FusedMatMul", .import = import_fused_matmul, .domain = "com.microsoft"},
     {0},
 };

@@ -5,4 +5,6 @@
 
 extern const tn_onnx_rule tn_linear_onnx[];
 
+void tn_onnx_import_einsum(tn_onnx_node *node);
+
 #endif

@@ -118,6 +118,41 @@ static void import_skip_rms_norm(tn_onnx_node *node) {
                  node->output_count > 2 ? &node->outputs[2] : NULL);
 }
 
+static int embedding_sum(tn_onnx_node *node) {
+    enum { WORD_IDS, SEGMENT_IDS, WORDS, POSITIONS, SEGMENTS, POSITION_IDS = 8 };
+    tn_emitter *emit = node->emit;
+    int word_ids = tn_onnx_input(node, WORD_IDS), segment_ids = tn_onnx_input(node, SEGMENT_IDS);
+    int position_ids = tn_onnx_input(node, POSITION_IDS);
+    if (position_ids == TN_NO_VALUE)
+        position_ids = tn_spell_count_up(emit, tn_spell_dim(emit, word_ids, 1));
+    int words = tn_spell_gather(emit, tn_onnx_input(node, WORDS), 0, word_ids);
+    int positions = tn_spell_gather(emit, tn_onnx_input(node, POSITIONS), 0, position_ids);
+    int total = tn_spell_binary(emit, &tn_op_add, words, positions);
+    if (segment_ids == TN_NO_VALUE)
+        return total;
+    int segments = tn_spell_gather(emit, tn_onnx_input(node, SEGMENTS), 0, segment_ids);
+    return tn_spell_binary(emit, &tn_op_add, total, segments);
+}
+
+/* Output 1 counts the ones in each row of the mask. */
+static void import_embed_layer_norm(tn_onnx_node *node) {
+    enum { SCALE = 5, BIAS, MASK };
+    tn_emitter *emit = node->emit;
+    (void)tn_onnx_has(node, "mask_index_type");
+    int total = embedding_sum(node), mask = tn_onnx_input(node, MASK);
+    node->outputs[0] =
+        layer_norm(emit, total, tn_onnx_input(node, SCALE), tn_onnx_input(node, BIAS), -1,
+                   tn_onnx_float(node, "epsilon", 1e-12F));
+    if (node->output_count > 2)
+        node->outputs[2] = total;
+    if (node->output_count < 2)
+        return;
+    int ones = mask == TN_NO_VALUE ? tn_spell_scale(emit, tn_onnx_input(node, 0), 0)
+                                   : tn_spell_with_number(emit, &tn_op_equal, mask, 1);
+    ones = tn_spell_cast(emit, ones, TENON_INT32);
+    node->outputs[1] = tn_spell_reduce(emit, &tn_op_reduce_sum, ones, false, TN_INTS(1));
+}
+
 /* Applies inputs 1 and 2, a scale and a bias, along axis 1 of `x`. */
 static int scale_and_shift(tn_onnx_node *node, int x) {
     tn_emitter *emit = node->emit;
@@ -266,10 +301,15 @@ const tn_onnx_rule tn_normalize_onnx[] = {
     {.type = "LogSoftmax", .op = &tn_op_log_softmax, .import = import_softmax},
     {.type = "LpNormalization", .import = import_lp_norm},
     {.type = "MeanVarianceNormalization", .import = import_mean_variance_norm},
+    {.type = "NegativeLogLikelihoodLoss", .import = tn_onnx_import_likelihood_loss},
     {.type = "RMSNormalization", .import = import_rms_norm},
     /* ONNX Runtime writes this one in the standard domain, which lacks it. */
     {.type = "SimplifiedLayerNormalization", .import = import_rms_norm},
     {.type = "Softmax", .op = &tn_op_softmax, .import = import_softmax},
+    {.type = "SoftmaxCrossEntropyLoss", .import = tn_onnx_import_cross_entropy_loss},
+    {.type = "EmbedLayerNormalization",
+     .import = import_embed_layer_norm,
+     .domain = "com.microsoft"},
     {.type = "SkipLayerNormalization", .import = import_skip_layer_norm, .domain = "com.microsoft"},
     {.type = "SkipSimplifiedLayerNormalization",
      .import = import_skip_rms_norm,

@@ -5,4 +5,7 @@
 
 extern const tn_onnx_rule tn_normalize_onnx[];
 
+void tn_onnx_import_likelihood_loss(tn_onnx_node *node);
+void tn_onnx_import_cross_entropy_loss(tn_onnx_node *node);
+
 #endif
