@@ -2,10 +2,19 @@
 
 static const tn_kernel *const families[] = {
     /* In alphabetical order. */
-    tn_reference_binary,   tn_reference_convolution, tn_reference_elementwise,
-    tn_reference_generate, tn_reference_index,       tn_reference_layout,
-    tn_reference_linear,   tn_reference_normalize,   tn_reference_recurrent,
-    tn_reference_reduce,   tn_reference_window,      NULL,
+    tn_reference_attention,
+    tn_reference_binary,
+    tn_reference_convolution,
+    tn_reference_elementwise,
+    tn_reference_generate,
+    tn_reference_index,
+    tn_reference_layout,
+    tn_reference_linear,
+    tn_reference_normalize,
+    tn_reference_recurrent,
+    tn_reference_reduce,
+    tn_reference_window,
+    NULL,
 };
 
 static tenon_status start(tn_backend_facts *facts) {
