@@ -20,7 +20,7 @@ typedef struct attention_plan {
     size_t queries, keys, depth, value_depth;
     bool keys_transposed; /* stored as [D, T] */
     size_t block_queries, blocks, score_stride;
-    size_t values_at, scores_at, mask_at, scratch_size; /* one thread's; the keys come first */
+    size_t values_at, scores_at, scratch_size; /* one thread's; the keys come first */
     int threads;
 } attention_plan;
 
@@ -68,8 +68,7 @@ static tenon_status prepare_attention(tn_launch *launch) {
             plan->values_at +
             simd_round_up(simd_packed_size(plan->keys, plan->value_depth), SIMD_MAX_LANES);
     }
-    plan->mask_at = plan->scores_at + simd_times(plan->block_queries, plan->score_stride);
-    plan->scratch_size = plan->mask_at + plan->score_stride;
+    plan->scratch_size = plan->scores_at + simd_times(plan->block_queries, plan->score_stride);
     const double work = (double)(geometry.batches * geometry.heads) * (double)(plan->queries + 8) *
                         (double)plan->keys * (double)(plan->depth + plan->value_depth + 16);
     plan->threads = simd_threads_for(launch->threads, work, SIMD_THREAD_PRODUCTS);
@@ -77,19 +76,17 @@ static tenon_status prepare_attention(tn_launch *launch) {
     return TENON_OK;
 }
 
-static void weigh_scores(const head *at, size_t query, float *scores) {
+/* Turns the scores of `count` queries, from `first` on, into probabilities. */
+static void weigh_scores(const head *at, size_t first, size_t count, float *scores) {
     const attention_plan *plan = at->plan;
     const int64_t *strides = plan->geometry.mask;
-    const float *mask = simd_advance(at->mask, query * (size_t)strides[ROW]);
-    if (mask && strides[COLUMN] == 0) {
-        float *spread = at->scratch + plan->mask_at;
-        for (size_t key = 0; key < plan->keys; key++)
-            spread[key] = *mask;
-        mask = spread;
-    }
-    simd_isa()->softmax(scores, at->scale, mask, plan->keys, scores);
-    if (at->zero_nan && isnan(scores[0])) /* one NaN makes them all so */
-        memset(scores, 0, plan->keys * sizeof(float));
+    const simd_operand mask = {simd_advance(at->mask, first * (size_t)strides[ROW]),
+                               (size_t)strides[ROW], strides[COLUMN] == 0};
+    simd_isa()->softmax((simd_matrix){scores, count, plan->keys, plan->score_stride}, at->scale,
+                        mask, scores);
+    for (size_t i = 0; at->zero_nan && i < count; i++, scores += plan->score_stride)
+        if (isnan(scores[0])) /* one NaN makes them all so */
+            memset(scores, 0, plan->keys * sizeof(float));
 }
 
 static void attend_unpacked(const head *at) {
@@ -107,7 +104,7 @@ static void attend_unpacked(const head *at) {
             isa->dot_rows((simd_matrix){at->k, plan->keys, plan->depth, (size_t)geometry->k[ROW]},
                           q, scores);
         }
-        weigh_scores(at, query, scores);
+        weigh_scores(at, query, 1, scores);
         isa->sum_rows((simd_matrix){at->v, plan->keys, plan->value_depth, (size_t)geometry->v[ROW]},
                       scores, 1.0F, at->out + query * (size_t)geometry->out[ROW]);
     }
@@ -138,8 +135,7 @@ static void attend_block(const head *at, size_t first) {
                                .out = scores,
                                .out_stride = plan->score_stride},
                   1);
-    for (size_t i = 0; i < count; i++)
-        weigh_scores(at, first + i, scores + i * plan->score_stride);
+    weigh_scores(at, first, count, scores);
     simd_gemm_run(&(simd_gemm){.left = simd_left_matrix(weights),
                                .packed = at->scratch + plan->values_at,
                                .columns = plan->value_depth,

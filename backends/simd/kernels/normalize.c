@@ -57,20 +57,19 @@ static void normalize_rows(void *argument, int64_t begin, int64_t end, int worke
     const simd_routines *isa = simd_isa();
     const tn_launch *launch = argument;
     const tn_call *call = &launch->call;
-    const int variant = launch->kernel->variant;
     const size_t length = row_length(call);
-    const simd_layer_norm norm = {
-        simd_input(call, 1), simd_input(call, 2), length,
-        variant == LAYER_NORM ? (float)call->attrs[TN_LAYER_NORM_EPSILON].f : 0.0F};
-    for (size_t row = (size_t)begin; row < (size_t)end; row++) {
-        const float *x = simd_input(call, 0) + row * length;
-        float *out = (float *)call->outputs[0].data + row * length;
-        if (variant == LAYER_NORM)
-            isa->layer_norm(&norm, x, out);
-        else if (variant == SOFTMAX)
-            isa->softmax(x, 1.0F, NULL, length, out);
-        else
-            isa->log_softmax(x, length, out);
+    const size_t first = (size_t)begin * length;
+    const simd_matrix x = {simd_input(call, 0) + first, (size_t)(end - begin), length, length};
+    float *out = (float *)call->outputs[0].data + first;
+    if (launch->kernel->variant == SOFTMAX) {
+        isa->softmax(x, 1.0F, (simd_operand){0}, out);
+    } else if (launch->kernel->variant == LOG_SOFTMAX) {
+        isa->log_softmax(x, out);
+    } else {
+        const simd_layer_norm norm = {simd_input(call, 1), simd_input(call, 2), length,
+                                      (float)call->attrs[TN_LAYER_NORM_EPSILON].f};
+        for (size_t row = 0; row < x.rows; row++)
+            isa->layer_norm(&norm, x.data + row * length, out + row * length);
     }
 }
 

@@ -14,21 +14,28 @@ enum {
     PAIRWISE_RUN = 32,
 };
 
+VEC_INLINE vec add_term(vec total, vec term, bool squares) {
+    return squares ? vec_fma(term, term, total) : vec_add(term, total);
+}
+
 /* The sum of (x - centre), or of its square, in each lane. */
 VEC_INLINE vec sum_run(const float *x, size_t count, vec centre, bool squares) {
-    vec sums[2] = {vec_zero(), vec_zero()};
-    for (size_t i = 0; i < count; i += VEC_LANES) {
-        const vec term = vec_sub(vec_load_or(x + i, count - i, centre), centre);
-        const vec next = squares ? vec_fma(term, term, sums[0]) : vec_add(term, sums[0]);
-        sums[0] = sums[1];
-        sums[1] = next;
+    vec sums[STRIP_VECTORS] = {vec_zero(), vec_zero(), vec_zero(), vec_zero()};
+    size_t i = 0;
+    for (; i + STRIP <= count; i += STRIP) {
+        VEC_UNROLL
+        for (size_t v = 0; v < STRIP_VECTORS; v++)
+            sums[v] = add_term(sums[v], vec_sub(vec_load(x + i + v * VEC_LANES), centre), squares);
     }
-    return vec_add(sums[0], sums[1]);
+    for (; i < count; i += VEC_LANES)
+        sums[0] =
+            add_term(sums[0], vec_sub(vec_load_or(x + i, count - i, centre), centre), squares);
+    return vec_add(vec_add(sums[0], sums[1]), vec_add(sums[2], sums[3]));
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the depth is the logarithm of the count
 static float sum_pairwise(const float *x, size_t count, float centre, bool squares) {
-    if (count > (size_t)2 * PAIRWISE_RUN * VEC_LANES) {
+    if (count > (size_t)PAIRWISE_RUN * STRIP) {
         const size_t half = simd_round_up(count / 2, VEC_LANES);
         return sum_pairwise(x, half, centre, squares) +
                sum_pairwise(x + half, count - half, centre, squares);
@@ -115,54 +122,95 @@ static void layer_norm(const simd_layer_norm *norm, const float *x, float *out) 
     }
 }
 
-/* Stores x * scale + mask, and returns the largest of them. */
-VEC_INLINE vec store_logits(const float *x, float scale, const float *mask, size_t count,
+/* Stores up to a vector of x * scale + mask, and returns them with -infinity in spare lanes. */
+VEC_INLINE vec store_logits(const float *x, float scale, simd_operand mask, size_t at, size_t count,
                             float *out) {
-    const vec lowest = vec_set(-INFINITY);
-    vec largest = lowest;
-    for (size_t i = 0; i < count; i += VEC_LANES) {
-        const size_t left = count - i;
-        const vec offset = mask ? vec_load_some(mask + i, left) : vec_zero();
-        const vec logit = vec_fma(vec_load_some(x + i, left), vec_set(scale), offset);
-        vec_store_some(out + i, left, logit);
-        largest = vec_at_least(largest, vec_keep(logit, left, lowest));
-    }
-    return vec_set(vec_max_lanes(largest));
+    const vec offset = !mask.data     ? vec_zero()
+                       : mask.repeats ? vec_set(*mask.data)
+                                      : vec_load_some(mask.data + at, count);
+    const vec logits = vec_fma(vec_load_some(x + at, count), vec_set(scale), offset);
+    vec_store_some(out + at, count, logits);
+    return vec_keep(logits, count, vec_set(-INFINITY));
 }
 
-/* The sum of e^(x - largest). With `keep`, the terms replace x. A NaN spoils the sum, and through
- * it the whole row. */
-VEC_INLINE float sum_exponentials(float *x, size_t count, vec largest, bool keep) {
+/* Returns the largest. */
+VEC_INLINE float store_row_logits(const float *x, float scale, simd_operand mask, size_t count,
+                                  float *out) {
+    vec largest = vec_set(-INFINITY);
+    size_t i = 0;
+    for (; i + VEC_LANES <= count; i += VEC_LANES)
+        largest = vec_at_least(largest, store_logits(x, scale, mask, i, VEC_LANES, out));
+    if (i < count)
+        largest = vec_at_least(largest, store_logits(x, scale, mask, i, count - i, out));
+    return vec_max_lanes(largest);
+}
+
+/* Up to a vector of e^(x - largest). With `keep`, they replace x. */
+VEC_INLINE vec exponentials(float *x, size_t count, float largest, bool keep) {
+    const vec logits = vec_load_or(x, count, vec_set(-INFINITY));
+    const vec terms = vec_exp_negative(vec_sub(logits, vec_set(largest)));
+    if (keep)
+        vec_store_some(x, count, terms);
+    return terms;
+}
+
+/* A NaN spoils the sum, and through it the whole row. */
+VEC_INLINE float sum_exponentials(float *x, size_t count, float largest, bool keep) {
     const size_t run = (size_t)PAIRWISE_RUN * VEC_LANES;
     double total = 0.0;
     for (size_t first = 0; first < count; first += run) {
+        const size_t end = simd_min(first + run, count);
+        size_t i = first;
         vec sums = vec_zero();
-        for (size_t i = first; i < simd_min(first + run, count); i += VEC_LANES) {
-            const vec logit = vec_load_or(x + i, count - i, vec_set(-INFINITY));
-            const vec term = vec_exp_negative(vec_sub(logit, largest));
-            if (keep)
-                vec_store_some(x + i, count - i, term);
-            sums = vec_add(sums, term);
-        }
+        for (; i + VEC_LANES <= end; i += VEC_LANES)
+            sums = vec_add(sums, exponentials(x + i, VEC_LANES, largest, keep));
+        if (i < end)
+            sums = vec_add(sums, exponentials(x + i, end - i, largest, keep));
         total += (double)vec_sum_lanes(sums);
     }
     return (float)total;
 }
 
-static void softmax(const float *x, float scale, const float *mask, size_t count, float *out) {
-    const vec largest = store_logits(x, scale, mask, count, out);
-    const vec factor = vec_set(1.0F / sum_exponentials(out, count, largest, true));
-    for (size_t i = 0; i < count; i += VEC_LANES)
-        vec_store_some(out + i, count - i, vec_mul(vec_load_some(out + i, count - i), factor));
+VEC_INLINE void normalize_logits(bool logarithm, float *x, size_t count, float largest,
+                                 float total) {
+    const vec change = vec_set(logarithm ? logf(total) : 1.0F / total);
+    for (size_t i = 0; i < count; i += VEC_LANES) {
+        const vec value = vec_load_some(x + i, count - i);
+        vec_store_some(x + i, count - i,
+                       logarithm ? vec_sub(vec_sub(value, vec_set(largest)), change)
+                                 : vec_mul(value, change));
+    }
 }
 
-static void log_softmax(const float *x, size_t count, float *out) {
-    const vec largest = store_logits(x, 1.0F, NULL, count, out);
-    const vec logarithm = vec_set(logf(sum_exponentials(out, count, largest, false)));
-    for (size_t i = 0; i < count; i += VEC_LANES) {
-        const vec shifted = vec_sub(vec_load_some(out + i, count - i), largest);
-        vec_store_some(out + i, count - i, vec_sub(shifted, logarithm));
+/* Each pass over a row waits for the previous one to finish. Short rows go through the passes in
+ * groups, so that the processor has other rows to work on meanwhile. */
+VEC_INLINE void softmax_rows(bool logarithm, simd_matrix in, float scale, simd_operand mask,
+                             float *out) {
+    enum { GROUP = 8, SHORT_ROW = 512 };
+    const size_t group = in.columns <= SHORT_ROW ? GROUP : 1;
+    for (size_t first = 0; first < in.rows; first += group) {
+        const size_t rows = simd_min(group, in.rows - first);
+        float *to = out + first * in.stride;
+        float largest[GROUP], totals[GROUP];
+        for (size_t r = 0; r < rows; r++) {
+            const simd_operand row_mask = {simd_advance(mask.data, (first + r) * mask.stride), 0,
+                                           mask.repeats};
+            largest[r] = store_row_logits(in.data + (first + r) * in.stride, scale, row_mask,
+                                          in.columns, to + r * in.stride);
+        }
+        for (size_t r = 0; r < rows; r++)
+            totals[r] = sum_exponentials(to + r * in.stride, in.columns, largest[r], !logarithm);
+        for (size_t r = 0; r < rows; r++)
+            normalize_logits(logarithm, to + r * in.stride, in.columns, largest[r], totals[r]);
     }
+}
+
+static void softmax(simd_matrix in, float scale, simd_operand mask, float *out) {
+    softmax_rows(false, in, scale, mask, out);
+}
+
+static void log_softmax(simd_matrix in, float *out) {
+    softmax_rows(true, in, 1.0F, (simd_operand){0}, out);
 }
 
 #endif

@@ -142,9 +142,9 @@ typedef struct simd_routines {
                     size_t columns, float *out);
 
     void (*layer_norm)(const simd_layer_norm *norm, const float *x, float *out);
-    /* Of x * scale + mask; the mask may be NULL. */
-    void (*softmax)(const float *x, float scale, const float *mask, size_t count, float *out);
-    void (*log_softmax)(const float *x, size_t count, float *out);
+    /* Of each row of in * scale + mask; mask.data may be NULL. `out` has the stride of `in`. */
+    void (*softmax)(simd_matrix in, float scale, simd_operand mask, float *out);
+    void (*log_softmax)(simd_matrix in, float *out);
     float (*sum)(const float *x, size_t count);
     /* The sum of the rows, each times its weight unless `weights` is NULL, over `divisor`. */
     void (*sum_rows)(simd_matrix in, const float *weights, float divisor, float *out);
