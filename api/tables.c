@@ -1,5 +1,7 @@
 #include "api/tables.h"
 
+#include "backends/reference/reference.h"
+#include "backends/simd/simd.h"
 #include "ops/attention/attention.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/generate/generate.h"
@@ -31,3 +33,26 @@ static const struct tn_rewrite *const rewrites[] = {
 };
 
 const tn_catalog tn_builtin_catalog = {families, rewrites};
+
+static tenon_status tn_open_gpu(int index, tn_gpu *gpu) {
+    (void)index;
+    (void)gpu;
+    return tn_fail(TENON_DEVICE_UNAVAILABLE, "this build has no GPU backend");
+}
+
+static void tn_list_gpus(tn_text *text) {
+    (void)text;
+}
+
+static const char *const onednn_ops[] = {"matmul", "fc", "conv", "max_pool", "average_pool", NULL};
+static const char *const openblas_ops[] = {"matmul", "fc", "conv", NULL};
+
+static tn_backend_slot cpu_backends[] = {
+    {.name = "simd", .built_in = &tn_simd_backend},
+    {.name = "onednn", .ops = onednn_ops},
+    {.name = "openblas", .ops = openblas_ops},
+    {.name = "reference", .built_in = &tn_reference_backend},
+};
+
+const tn_backends tn_builtin_backends = {cpu_backends, TN_COUNT_OF(cpu_backends), tn_open_gpu,
+                                         tn_list_gpus};

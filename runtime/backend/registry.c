@@ -57,6 +57,8 @@ static tenon_status start_backend(tn_backend_slot *slot) {
         TN_TRY(load_plugin(slot->name, &backend));
     if (backend->start)
         TN_TRY(backend->start(&slot->facts));
+    if (slot->facts.landmark && !tn_library_path(slot->facts.landmark, slot->path))
+        slot->path[0] = '\0';
     slot->backend = backend;
     return TENON_OK;
 }

@@ -17,6 +17,7 @@ typedef struct tn_backend_slot {
     atomic_bool tried;
     const tn_backend *backend; /* NULL if it cannot serve */
     tn_backend_facts facts;
+    char path[TN_PATH_BYTES]; /* of the library that does its work, or "" */
     char problem[512];
 } tn_backend_slot;
 

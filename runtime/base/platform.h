@@ -16,6 +16,8 @@ tenon_status tn_file_map(const char *path, void **data, size_t *bytes);
 void tn_file_unmap(void *data, size_t bytes);
 void tn_file_evict(const void *data, size_t bytes);
 bool tn_file_exists(const char *path);
+/* The folder that `path` names a file in, with links left as they are. */
+void tn_path_directory(const char *path, char directory[TN_PATH_BYTES]);
 /* Reads the start of a small text file, such as one in /proc. False if it cannot be read. */
 bool tn_file_read_text(const char *path, char *text, size_t capacity);
 

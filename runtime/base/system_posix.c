@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -69,6 +70,12 @@ void tn_file_evict(const void *data, size_t bytes) {
 
 bool tn_file_exists(const char *path) {
     return access(path, F_OK) == 0;
+}
+
+void tn_path_directory(const char *path, char directory[TN_PATH_BYTES]) {
+    const char *slash = strrchr(path, '/');
+    int length = !slash || slash == path ? 1 : (int)(slash - path);
+    (void)snprintf(directory, TN_PATH_BYTES, "%.*s", length, slash ? path : ".");
 }
 
 bool tn_file_read_text(const char *path, char *text, size_t capacity) {

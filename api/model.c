@@ -1,0 +1,127 @@
+#include "api/handles.h"
+#include "api/tables.h"
+#include "runtime/graph/ports.h"
+#include "runtime/report/plan_report.h"
+
+tenon_status tenon_options_check(const tenon_options *options) {
+    tn_settings settings = {.catalog = &tn_builtin_catalog, .backends = &tn_builtin_backends};
+    tn_pool pool = {0};
+    tenon_status status = tn_settings_read(&settings, options, &pool);
+    tn_pool_free(&pool);
+    return status;
+}
+
+static tenon_status compile(tenon_model *model, const tn_graph *graph,
+                            const tenon_options *options) {
+    tn_pool *pool = &model->pool;
+    TN_TRY(tn_settings_read(&model->settings, options, pool));
+    TN_TRY_ALLOC(model->reckoned_inputs =
+                     tn_pool_alloc(pool, (size_t)graph->input_count, sizeof(tn_tensor)));
+    TN_TRY(tn_settings_input_shapes(&model->settings, graph, model->reckoned_inputs));
+    TN_TRY(tn_compile(graph, &model->settings, &model->program));
+    TN_TRY_ALLOC(model->outputs =
+                     tn_pool_alloc(pool, (size_t)graph->output_count, sizeof(tn_port)));
+    for (int i = 0; i < graph->output_count; i++)
+        model->outputs[i] = tn_graph_output(&model->program.graph, i);
+    if (model->settings.log_placement)
+        tn_log_placement(&model->program);
+    return TENON_OK;
+}
+
+tenon_status tn_model_compile(const tn_graph *graph, const tenon_options *options,
+                              const tn_backends *backends, tenon_model **model) {
+    tenon_model *compiled = tn_alloc_zeroed(1, sizeof *compiled);
+    TN_TRY_ALLOC(compiled);
+    compiled->references = 1;
+    compiled->settings = (tn_settings){.catalog = &tn_builtin_catalog, .backends = backends};
+    tenon_status status = compile(compiled, graph, options);
+    if (status == TENON_OK)
+        *model = compiled;
+    else
+        tenon_model_free(compiled);
+    return status;
+}
+
+tenon_status tenon_model_compile(const tenon_graph *graph, const tenon_options *options,
+                                 tenon_model **model) {
+    TN_REQUIRE(graph);
+    TN_REQUIRE(model);
+    return tn_model_compile(&graph->graph, options, &tn_builtin_backends, model);
+}
+
+tenon_status tenon_model_load(const char *path, const tenon_options *options, tenon_model **model) {
+    tenon_graph *graph;
+    TN_TRY(tenon_graph_load(path, &graph));
+    tenon_status status = tenon_model_compile(graph, options, model);
+    tenon_graph_free(graph);
+    return status;
+}
+
+void tenon_model_free(tenon_model *model) {
+    if (!model || atomic_fetch_sub(&model->references, 1) > 1)
+        return;
+    tn_program_free(&model->program);
+    tn_pool_free(&model->pool);
+    tn_free(model);
+}
+
+size_t tenon_model_input_count(const tenon_model *model) {
+    return model ? (size_t)model->program.graph.input_count : 0;
+}
+
+size_t tenon_model_output_count(const tenon_model *model) {
+    return model ? (size_t)model->program.graph.output_count : 0;
+}
+
+static tenon_status give_port(const tn_port *ports, size_t count, const char *kind, size_t index,
+                              tenon_value_info *info) {
+    if (index >= count)
+        return tn_invalid("there is no %s %zu; the model has %zu", kind, index, count);
+    const tn_port *port = &ports[index];
+    tenon_value_info described = {.name = port->name,
+                                  .dtype = port->declared.dtype,
+                                  .rank = port->declared.rank,
+                                  .dims = port->declared.dims,
+                                  .dim_names = port->dim_names};
+    return tn_give_info(info, &described, sizeof described);
+}
+
+tenon_status tenon_model_input(const tenon_model *model, size_t index, tenon_value_info *info) {
+    TN_REQUIRE(model);
+    TN_REQUIRE(info);
+    return give_port(model->program.graph.inputs, tenon_model_input_count(model), "input", index,
+                     info);
+}
+
+tenon_status tenon_model_output(const tenon_model *model, size_t index, tenon_value_info *info) {
+    TN_REQUIRE(model);
+    TN_REQUIRE(info);
+    return give_port(model->outputs, tenon_model_output_count(model), "output", index, info);
+}
+
+static tenon_status find_port(const tn_port *ports, size_t count, const char *kind,
+                              const char *name, size_t *index) {
+    TN_REQUIRE(name);
+    TN_REQUIRE(index);
+    int found;
+    TN_TRY(tn_ports_find(ports, (int)count, kind, name, &found));
+    *index = (size_t)found;
+    return TENON_OK;
+}
+
+tenon_status tenon_model_find_input(const tenon_model *model, const char *name, size_t *index) {
+    TN_REQUIRE(model);
+    return find_port(model->program.graph.inputs, tenon_model_input_count(model), "input", name,
+                     index);
+}
+
+tenon_status tenon_model_find_output(const tenon_model *model, const char *name, size_t *index) {
+    TN_REQUIRE(model);
+    return find_port(model->outputs, tenon_model_output_count(model), "output", name, index);
+}
+
+tenon_status tenon_model_plan(const tenon_model *model, tenon_format format, char **text) {
+    TN_REQUIRE(model);
+    TN_REQUIRE(text);
+    return tn_report_plan(&model->program, model->reckoned_inputs, format, text);
+}

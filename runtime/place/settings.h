@@ -1,0 +1,48 @@
+/* A compilation's options, parsed, with the environment and the defaults filled in. */
+#ifndef TENON_RUNTIME_PLACE_SETTINGS_H
+#define TENON_RUNTIME_PLACE_SETTINGS_H
+
+#include "runtime/backend/registry.h"
+#include "runtime/graph/graph.h"
+#include "runtime/op/catalog.h"
+
+typedef struct tn_place_rule {
+    const char *pattern; /* a glob, or "op:" and a type */
+    tn_device device;
+} tn_place_rule;
+
+typedef struct tn_memory_limit {
+    tn_device device; /* TN_NO_DEVICE for all */
+    size_t bytes;
+} tn_memory_limit;
+
+typedef struct tn_shape_hint {
+    const char *input;
+    tn_tensor shape;
+} tn_shape_hint;
+
+typedef struct tn_settings {
+    const tn_catalog *catalog;
+    const tn_backends *backends;
+    tn_device device;         /* TN_NO_DEVICE if none was named */
+    tn_backend_slot *backend; /* NULL if none was named */
+    int threads;
+    int cpu_devices;
+    bool strict, log_placement, optimize;
+    tn_place_rule *rules;
+    tn_memory_limit *limits;
+    tn_shape_hint *hints;
+    int rule_count, limit_count, hint_count;
+} tn_settings;
+
+/* `settings` has its catalog and backends already. `options` may be NULL. Lists go into `pool`. */
+tenon_status tn_settings_read(tn_settings *settings, const tenon_options *options, tn_pool *pool);
+
+/* SIZE_MAX if there is none. */
+size_t tn_settings_limit(const tn_settings *settings, tn_device device);
+
+/* The shapes to reckon memory with, one for each input of the graph. */
+tenon_status tn_settings_input_shapes(const tn_settings *settings, const tn_graph *graph,
+                                      tn_tensor *shapes);
+
+#endif

@@ -1,0 +1,62 @@
+/* The order of the stages between a graph and a program. */
+#include "runtime/base/log.h"
+#include "runtime/place/request.h"
+#include "runtime/plan/program.h"
+#include "runtime/rewrite/sweep.h"
+
+static tenon_status request_devices(tn_graph *graph, const tn_settings *settings) {
+    bool *matched = tn_pool_alloc(&graph->pool, (size_t)settings->rule_count, sizeof(bool));
+    TN_TRY_ALLOC(matched);
+    tn_request_devices(graph, settings, matched);
+    for (int r = 0; r < settings->rule_count; r++)
+        if (!matched[r])
+            tn_log(TENON_LOG_WARNING, "the placement pattern '%s' matches no node%s%s%s",
+                   settings->rules[r].pattern, graph->node_count ? "; names look like '" : "",
+                   graph->node_count ? graph->nodes[graph->node_count / 2]->name : "",
+                   graph->node_count ? "'" : "");
+    return TENON_OK;
+}
+
+static tenon_status check_named_backend(const tn_settings *settings) {
+    tn_backend_slot *slot = settings->backend;
+    if (!slot || tn_backend_slot_open(slot))
+        return TENON_OK;
+    if (settings->strict)
+        return tn_fail(TENON_DEVICE_UNAVAILABLE, "the %s backend cannot serve: %s", slot->name,
+                       slot->problem);
+    tn_log(TENON_LOG_WARNING, "the %s backend cannot serve, so %s does its work: %s", slot->name,
+           tn_last_resort(settings)->name, slot->problem);
+    return TENON_OK;
+}
+
+static tenon_status run_stages(tn_program *program, tn_placer *placer) {
+    tn_graph *graph = &program->graph;
+    const tn_settings *settings = placer->settings;
+    tn_sweep_rules rules = {.catalog = settings->catalog, .folder = tn_last_resort(settings)};
+
+    TN_TRY(check_named_backend(settings));
+    TN_TRY(request_devices(graph, settings));
+    TN_TRY(tn_sweep(graph, settings->optimize ? TN_STAGE_SIMPLIFY : TN_STAGE_FOLD, &rules));
+    TN_TRY(tn_place(placer, graph));
+    if (settings->optimize) {
+        rules.is_served = tn_is_served;
+        rules.user = placer;
+        TN_TRY(tn_sweep(graph, TN_STAGE_FUSE, &rules));
+        TN_TRY(tn_sweep(graph, TN_STAGE_LAY_OUT, &rules));
+        TN_TRY(tn_place(placer, graph));
+    }
+    tn_warn_of_fallbacks(placer, graph);
+    TN_TRY(tn_program_make_steps(program, placer));
+    TN_TRY(tn_program_load_weights(program));
+    return tn_program_make_segments(program);
+}
+
+tenon_status tn_compile(const tn_graph *graph, const tn_settings *settings, tn_program *program) {
+    if (graph->output_count == 0)
+        return tn_invalid("the graph has no outputs");
+    TN_TRY(tn_graph_clone(graph, &program->graph));
+    tn_placer placer = {.settings = settings, .pool = &program->graph.pool};
+    tenon_status status = run_stages(program, &placer);
+    tn_placer_free(&placer);
+    return status;
+}

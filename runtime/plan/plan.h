@@ -1,0 +1,49 @@
+/* A segment's plan for one set of shapes: a flat list of launches, and where their tensors lie. */
+#ifndef TENON_RUNTIME_PLAN_PLAN_H
+#define TENON_RUNTIME_PLAN_PLAN_H
+
+#include "runtime/plan/program.h"
+
+typedef struct tn_task {
+    tn_launch launch; /* first, so that a kernel's callback can find the task */
+    const tn_step *step;
+    int lane;
+    bool prepared; /* false if there is nothing to compute */
+} tn_task;
+
+/* A pointer in a launch that leads into an arena. */
+typedef struct tn_arena_link {
+    void **pointer;
+    int device;
+    size_t offset;
+} tn_arena_link;
+
+/* A pointer in a launch that leads to a value whose address can change with every run. */
+typedef struct tn_value_link {
+    void **pointer;
+    int value;
+} tn_value_link;
+
+typedef struct tn_plan {
+    tn_pool pool;       /* holds the plan itself */
+    const int64_t *key; /* the cache's */
+    tn_task *tasks;
+    tn_arena_link *arena_links;
+    tn_value_link *value_links;
+    int task_count, arena_link_count, value_link_count;
+    tn_tensor *exports;    /* in the segment's order */
+    size_t *arena_bytes;   /* for each device */
+    size_t unshared_bytes; /* what the arenas would hold without reuse */
+    uint64_t linked_to;    /* the generation of arenas that arena_links were last set for */
+} tn_plan;
+
+/* `tensors` has one for each value: it gives the segment's imports, and receives the shapes of the
+ * segment's own values. `streams` has one for each device. */
+tenon_status tn_plan_create(const tn_program *program, const tn_segment *segment,
+                            tn_tensor *tensors, void *const *streams, tn_plan **plan);
+void tn_plan_free(tn_plan *plan);
+
+/* tn_plan_create's last stage: fills in the links and the arenas' sizes. */
+tenon_status tn_plan_memory(const tn_program *program, const tn_segment *segment, tn_plan *plan);
+
+#endif

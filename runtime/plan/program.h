@@ -1,0 +1,99 @@
+/* A compiled graph: all that does not depend on shapes. It is immutable and shared by threads. */
+#ifndef TENON_RUNTIME_PLAN_PROGRAM_H
+#define TENON_RUNTIME_PLAN_PROGRAM_H
+
+#include "runtime/place/place.h"
+
+typedef struct tn_program_device {
+    tn_device id;
+    const tn_device_ops *ops; /* NULL for a CPU device */
+    int lane;                 /* the host thread that gives it work; 0 is the caller's */
+    int threads;
+    size_t weight_bytes;
+    size_t limit;
+} tn_program_device;
+
+typedef enum tn_step_kind {
+    TN_STEP_PLANNED, /* shape arithmetic: done while planning */
+    TN_STEP_VIEW,    /* nothing to do */
+    TN_STEP_COPY,
+    TN_STEP_KERNEL
+} tn_step_kind;
+
+/* One for each node. */
+typedef struct tn_step {
+    const tn_node *node;
+    tn_step_kind kind;
+    int device; /* an index into the program's devices, as everywhere below */
+    const tn_backend *backend;
+    const tn_kernel *kernel;
+    void *state;
+    uint32_t absorbed_inputs;
+    bool waits;   /* it reads what another lane computes */
+    bool signals; /* another lane reads what it computes */
+} tn_step;
+
+typedef enum tn_storage {
+    TN_IN_ARENA,    /* lives and dies within one segment */
+    TN_IN_CONSTANT, /* the program's */
+    TN_IN_INPUT,    /* the caller's */
+    TN_IN_OUTPUT,   /* the caller's, too */
+    TN_IN_PLAN,     /* computed while planning */
+    TN_IN_BUFFER    /* outlasts its segment, or has a size that only the run tells */
+} tn_storage;
+
+/* One for each value. All but `root`, `step` and `device` count only in a root's slot. */
+typedef struct tn_slot {
+    int root; /* the value that owns its bytes: itself, unless it is a view */
+    int step; /* that computes it, or -1 */
+    int device;
+    tn_storage storage;
+    int last_reader; /* the last step that needs its bytes */
+    int output;      /* for TN_IN_OUTPUT */
+    void *uploaded;  /* a constant's memory on a GPU */
+} tn_slot;
+
+typedef struct tn_import {
+    int value;
+    bool with_elements; /* planning reads them, not only the shape */
+} tn_import;
+
+/* Steps whose shapes can all be known before the first of them runs. */
+typedef struct tn_segment {
+    int begin, end;
+    tn_import *imports; /* from the caller and earlier segments */
+    int *exports;       /* to later segments and the caller */
+    int import_count, export_count;
+} tn_segment;
+
+typedef struct tn_program {
+    tn_graph graph; /* its pool also holds the lists below */
+    tn_step *steps;
+    tn_slot *slots;
+    tn_segment *segments;
+    tn_program_device *devices; /* the first is /cpu:0 */
+    int step_count, segment_count, device_count, lane_count;
+} tn_program;
+
+/* The whole way from a graph, which is left unchanged, to a program. `program` starts zeroed and
+ * needs freeing even after a failure. */
+tenon_status tn_compile(const tn_graph *graph, const tn_settings *settings, tn_program *program);
+void tn_program_free(tn_program *program);
+
+/* Compilation's last stages, on the placed `program->graph`. */
+tenon_status tn_program_make_steps(tn_program *program, const tn_placer *placer);
+tenon_status tn_program_make_segments(tn_program *program);
+tenon_status tn_program_load_weights(tn_program *program);
+
+/* `streams` has a zeroed entry for each device, and needs destroying even after a failure. */
+tenon_status tn_program_create_streams(const tn_program *program, void **streams);
+void tn_program_destroy_streams(const tn_program *program, void **streams);
+
+int tn_step_lane(const tn_program *program, const tn_step *step);
+/* Whether the step needs the elements of its input, when it runs or is planned. */
+bool tn_step_reads(const tn_step *step, int input);
+/* Fails, with the bytes needed and allowed, unless the device has room for `working_bytes` beside
+ * its weights. */
+tenon_status tn_check_limit(const tn_program_device *device, size_t working_bytes);
+
+#endif

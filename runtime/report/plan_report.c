@@ -1,0 +1,80 @@
+#include "runtime/report/plan_report.h"
+
+#include "runtime/base/log.h"
+
+const char *tn_step_backend(const tn_step *step) {
+    if (step->kind == TN_STEP_KERNEL)
+        return step->backend->name;
+    return step->kind == TN_STEP_PLANNED ? "planner" : "view";
+}
+
+tn_device tn_copy_source(const tn_program *program, const tn_step *step) {
+    return program->devices[program->slots[step->node->inputs[0]].device].id;
+}
+
+bool tn_step_crosses(const tn_program *program, const tn_step *step) {
+    return step->kind == TN_STEP_COPY &&
+           !tn_same_device(tn_copy_source(program, step), program->devices[step->device].id);
+}
+
+int64_t tn_step_bytes(const tn_measure *measure, const tn_step *step) {
+    const tn_tensor *output = &measure->tensors[step->node->outputs[0]];
+    return tn_element_count(output) < 0 ? -1 : (int64_t)tn_tensor_bytes(output);
+}
+
+bool tn_device_is_used(const tn_program *program, int device) {
+    for (int s = 0; s < program->step_count; s++)
+        if (program->steps[s].device == device)
+            return true;
+    return program->devices[device].weight_bytes > 0;
+}
+
+void tn_log_placement(const tn_program *program) {
+    for (const tn_step *step = program->steps; step < program->steps + program->step_count;
+         step++) {
+        const tn_node *node = step->node;
+        if (step->kind == TN_STEP_COPY && !tn_step_crosses(program, step))
+            continue;
+        tn_text line = {0};
+        tn_text_printable(&line, node->name);
+        if (step->kind == TN_STEP_COPY)
+            tn_text_format(&line, " (copy): %s -> %s",
+                           tn_device_name(tn_copy_source(program, step)).text,
+                           tn_device_name(node->placement.device).text);
+        else
+            tn_text_format(&line, " (%s): %s %s", node->op->name,
+                           tn_device_name(node->placement.device).text, tn_step_backend(step));
+        for (const tn_name_list *fused = node->fused; fused; fused = fused->next) {
+            tn_text_format(&line, "%s", fused == node->fused ? ", fused with " : ", ");
+            tn_text_printable(&line, fused->name);
+        }
+        if (node->placement.reason) {
+            if (node->placement.requested.kind)
+                tn_text_format(&line, "; asked for %s",
+                               tn_device_name(node->placement.requested).text);
+            tn_text_format(&line, "; ");
+            tn_text_printable(&line, node->placement.reason);
+        }
+        tn_log(TENON_LOG_INFO, "%s", tn_text_view(&line));
+        tn_text_free(&line);
+    }
+}
+
+tenon_status tn_report_plan(const tn_program *program, const tn_tensor *inputs, tenon_format format,
+                            char **text) {
+    static void (*const writers[])(const tn_program *, const tn_measure *, tn_text *) = {
+        [TENON_FORMAT_TEXT] = tn_write_plan_table,
+        [TENON_FORMAT_JSON] = tn_write_plan_json,
+    };
+    if ((unsigned)format >= TN_COUNT_OF(writers))
+        return tn_invalid("%d is not a format", (int)format);
+    tn_measure measure = {0};
+    tenon_status status = tn_program_measure(program, inputs, &measure);
+    if (status == TENON_OK) {
+        tn_text report = {0};
+        writers[format](program, &measure, &report);
+        status = tn_text_finish(&report, text);
+    }
+    tn_pool_free(&measure.pool);
+    return status;
+}

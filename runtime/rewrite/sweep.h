@@ -1,0 +1,20 @@
+/* One pass over a graph that infers, folds, applies one stage's rewrites and drops dead nodes. */
+#ifndef TENON_RUNTIME_REWRITE_SWEEP_H
+#define TENON_RUNTIME_REWRITE_SWEEP_H
+
+#include "runtime/backend/backend.h"
+#include "runtime/op/catalog.h"
+#include "runtime/rewrite/rewrite.h"
+
+typedef struct tn_sweep_rules {
+    const tn_catalog *catalog;
+    const tn_backend *folder;
+    /* Answers tn_rewrite_is_served, from TN_STAGE_FUSE on. */
+    bool (*is_served)(void *user, const tn_node *node, const tn_call *call);
+    void *user;
+} tn_sweep_rules;
+
+/* After a failure, the graph is only fit to be freed. */
+tenon_status tn_sweep(tn_graph *graph, tn_stage stage, const tn_sweep_rules *rules);
+
+#endif

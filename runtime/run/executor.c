@@ -1,0 +1,185 @@
+#include "runtime/run/executor.h"
+
+#include "runtime/run/lanes.h"
+
+#include <string.h>
+
+tenon_status tn_executor_init(tn_executor *executor, const tn_program *program) {
+    tn_pool *pool = &executor->pool;
+    size_t values = (size_t)program->graph.value_count, devices = (size_t)program->device_count;
+    TN_TRY_ALLOC(executor->tensors = tn_pool_alloc(pool, values, sizeof(tn_tensor)));
+    TN_TRY_ALLOC(executor->buffers = tn_pool_alloc(pool, values, sizeof(tn_memory)));
+    TN_TRY_ALLOC(executor->caches =
+                     tn_pool_alloc(pool, (size_t)program->segment_count, sizeof(tn_plan_cache)));
+    TN_TRY_ALLOC(executor->arenas = tn_pool_alloc(pool, devices, sizeof(tn_memory)));
+    TN_TRY_ALLOC(executor->streams = tn_pool_alloc(pool, devices, sizeof(void *)));
+    TN_TRY_ALLOC(executor->working_bytes = tn_pool_alloc(pool, devices, sizeof(size_t)));
+    executor->program = program;
+    executor->arena_generation = 1;
+    for (int value = 0; value < program->graph.value_count; value++)
+        executor->tensors[value] = *tn_graph_tensor(&program->graph, value);
+    return tn_program_create_streams(program, executor->streams);
+}
+
+static void release(tn_executor *executor, int d, tn_memory *memory) {
+    const tn_program_device *device = &executor->program->devices[d];
+    if (memory->data && device->ops)
+        device->ops->free(device->id.index, memory->data);
+    else
+        tn_free(memory->data);
+    executor->working_bytes[d] -= memory->bytes;
+    *memory = (tn_memory){0};
+}
+
+void tn_executor_free(tn_executor *executor) {
+    const tn_program *program = executor->program;
+    if (program) {
+        tn_lanes_free(executor->lanes);
+        for (int i = 0; i < program->segment_count; i++)
+            tn_plan_cache_clear(&executor->caches[i]);
+        for (int value = 0; value < program->graph.value_count; value++)
+            release(executor, program->slots[value].device, &executor->buffers[value]);
+        for (int d = 0; d < program->device_count; d++)
+            release(executor, d, &executor->arenas[d]);
+        tn_program_destroy_streams(program, executor->streams);
+    }
+    tn_pool_free(&executor->pool);
+}
+
+/* Replaces `memory`, without keeping its contents, if it is smaller than `bytes`. */
+static tenon_status grow(tn_executor *executor, int d, tn_memory *memory, size_t bytes) {
+    if (memory->data && memory->bytes >= bytes)
+        return TENON_OK;
+    const tn_program_device *device = &executor->program->devices[d];
+    TN_TRY(tn_check_limit(device, executor->working_bytes[d] - memory->bytes + bytes));
+    /* What has grown once, such as a decoder's arena, will again. */
+    if (memory->data && device->limit == SIZE_MAX)
+        bytes += bytes / 8;
+    release(executor, d, memory);
+    if (device->ops)
+        TN_TRY(device->ops->allocate(device->id.index, bytes ? bytes : 1, &memory->data));
+    else
+        TN_TRY_ALLOC(memory->data = tn_alloc(bytes));
+    memory->bytes = bytes;
+    executor->working_bytes[d] += bytes;
+    return TENON_OK;
+}
+
+/* Gives memory to a root value that is not in an arena. */
+static tenon_status provide_memory(tn_executor *executor, int value) {
+    const tn_slot *slot = &executor->program->slots[value];
+    tn_tensor *tensor = &executor->tensors[value];
+    if (slot->storage == TN_IN_OUTPUT)
+        return executor->provide(executor->provide_user, slot->output, tensor);
+    TN_TRY(grow(executor, slot->device, &executor->buffers[value], tn_tensor_bytes(tensor)));
+    tensor->data = executor->buffers[value].data;
+    return TENON_OK;
+}
+
+static tenon_status allocate_output(tn_launch *launch, int index) {
+    tn_executor *executor = launch->executor;
+    int value = ((tn_task *)launch)->step->node->outputs[index];
+    TN_TRY(tn_tensor_check_size(&launch->call.outputs[index]));
+    executor->tensors[value] = launch->call.outputs[index];
+    TN_TRY(provide_memory(executor, value));
+    launch->call.outputs[index].data = executor->tensors[value].data;
+    return TENON_OK;
+}
+
+static tenon_status link_arenas(tn_executor *executor, tn_plan *plan) {
+    for (int d = 0; d < executor->program->device_count; d++) {
+        if (plan->arena_bytes[d] > executor->arenas[d].bytes) {
+            executor->arena_generation++;
+            TN_TRY(grow(executor, d, &executor->arenas[d], plan->arena_bytes[d]));
+        }
+    }
+    for (int i = 0; i < plan->arena_link_count; i++) {
+        const tn_arena_link *link = &plan->arena_links[i];
+        *link->pointer = (char *)executor->arenas[link->device].data + link->offset;
+    }
+    plan->linked_to = executor->arena_generation;
+    return TENON_OK;
+}
+
+static tenon_status link_values(tn_executor *executor, const tn_segment *segment, tn_plan *plan) {
+    const tn_program *program = executor->program;
+    for (int i = 0; i < segment->export_count; i++) {
+        int value = segment->exports[i];
+        const tn_slot *slot = &program->slots[value];
+        executor->tensors[value] = plan->exports[i];
+        if (slot->root != value)
+            executor->tensors[value].data = executor->tensors[slot->root].data;
+        else if ((slot->storage == TN_IN_OUTPUT || slot->storage == TN_IN_BUFFER) &&
+                 !(program->steps[slot->step].node->op->flags & TN_OP_DATA_DEPENDENT))
+            TN_TRY(provide_memory(executor, value));
+    }
+    for (int i = 0; i < plan->value_link_count; i++)
+        *plan->value_links[i].pointer = executor->tensors[plan->value_links[i].value].data;
+    return TENON_OK;
+}
+
+static tenon_status copy(const tn_executor *executor, const tn_task *task) {
+    const tn_program *program = executor->program;
+    int from = program->slots[task->step->node->inputs[0]].device, to = task->step->device;
+    const tn_device_ops *source = program->devices[from].ops, *target = program->devices[to].ops;
+    void *input = task->launch.call.inputs->data, *output = task->launch.call.outputs->data;
+    size_t bytes = tn_tensor_bytes(task->launch.call.inputs);
+    if (source && target)
+        return target->copy(executor->streams[to], output, executor->streams[from], input, bytes);
+    if (source)
+        return source->download(executor->streams[from], output, input, bytes);
+    if (target)
+        return target->upload(program->devices[to].id.index, executor->streams[to], output, input,
+                              bytes);
+    memcpy(output, input, bytes);
+    return TENON_OK;
+}
+
+tenon_status tn_executor_run_task(tn_executor *executor, tn_task *task) {
+    if (task->lane == 0 && executor->cancel && executor->cancel(executor->cancel_user))
+        return tn_fail(TENON_CANCELLED, "the run was cancelled");
+    if (!task->prepared)
+        return TENON_OK;
+    tn_launch *launch = &task->launch;
+    launch->allocate_output = allocate_output;
+    launch->executor = executor;
+    tenon_status status = launch->kernel ? launch->kernel->run(launch) : copy(executor, task);
+    return status == TENON_OK ? status : tn_fail_at(status, task->step->node, &launch->call);
+}
+
+static tenon_status run_tasks(tn_executor *executor, tn_plan *plan) {
+    if (executor->program->lane_count > 1)
+        return tn_lanes_run(&executor->lanes, executor, plan);
+    for (int t = 0; t < plan->task_count; t++)
+        TN_TRY(tn_executor_run_task(executor, &plan->tasks[t]));
+    return TENON_OK;
+}
+
+/* Also after a failure: no device may still be at work when its memory is given to another use. */
+static tenon_status synchronize(const tn_executor *executor, tenon_status status) {
+    for (int d = 1; d < executor->program->device_count; d++) {
+        const tn_device_ops *ops = executor->program->devices[d].ops;
+        tenon_status finished = ops ? ops->synchronize(executor->streams[d]) : TENON_OK;
+        status = finished != TENON_OK ? finished : status;
+    }
+    return status;
+}
+
+static tenon_status run_segment(tn_executor *executor, int index) {
+    const tn_segment *segment = &executor->program->segments[index];
+    tn_plan *plan;
+    TN_TRY(tn_plan_cache_get(&executor->caches[index], executor->program, segment,
+                             executor->tensors, executor->streams, &plan));
+    if (plan->linked_to != executor->arena_generation)
+        TN_TRY(link_arenas(executor, plan));
+    TN_TRY(link_values(executor, segment, plan));
+    return synchronize(executor, run_tasks(executor, plan));
+}
+
+tenon_status tn_executor_run(tn_executor *executor, tn_output_provider provide, void *user) {
+    executor->provide = provide;
+    executor->provide_user = user;
+    for (int i = 0; i < executor->program->segment_count; i++)
+        TN_TRY(run_segment(executor, i));
+    return TENON_OK;
+}

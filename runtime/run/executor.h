@@ -1,0 +1,52 @@
+/* Runs a program. An executor owns the working memory, streams and plans of one thread's runs. */
+#ifndef TENON_RUNTIME_RUN_EXECUTOR_H
+#define TENON_RUNTIME_RUN_EXECUTOR_H
+
+#include "runtime/plan/cache.h"
+
+typedef struct tn_memory {
+    void *data;
+    size_t bytes;
+} tn_memory;
+
+/* Gives output `index` of the graph memory for `tensor`, by setting its data. The tensor has the
+ * output's dtype and size; its final shape is that of tn_executor_output. */
+typedef tenon_status (*tn_output_provider)(void *user, int index, tn_tensor *tensor);
+
+typedef struct tn_executor {
+    const tn_program *program;
+    tn_pool pool;          /* holds the lists below */
+    tn_tensor *tensors;    /* for each value; current for those that enter or leave a segment */
+    tn_memory *buffers;    /* for each value, if it is TN_IN_BUFFER */
+    tn_plan_cache *caches; /* for each segment */
+    tn_memory *arenas;     /* this and the next two: for each device */
+    void **streams;
+    size_t *working_bytes;
+    uint64_t arena_generation; /* changes whenever an arena moves */
+    struct tn_lanes *lanes;
+    tenon_cancel_callback cancel;
+    void *cancel_user;
+    tn_output_provider provide;
+    void *provide_user;
+} tn_executor;
+
+/* `executor` starts zeroed, needs freeing even after a failure, and must not move. */
+tenon_status tn_executor_init(tn_executor *executor, const tn_program *program);
+void tn_executor_free(tn_executor *executor);
+
+/* To be set before a run; the data is in host memory. */
+static inline tn_tensor *tn_executor_input(const tn_executor *executor, int index) {
+    return &executor->tensors[executor->program->graph.inputs[index].value];
+}
+
+/* Valid after a run. */
+static inline const tn_tensor *tn_executor_output(const tn_executor *executor, int index) {
+    return &executor->tensors[executor->program->graph.outputs[index].value];
+}
+
+tenon_status tn_executor_run(tn_executor *executor, tn_output_provider provide, void *user);
+
+/* Runs one task on the calling thread. */
+tenon_status tn_executor_run_task(tn_executor *executor, tn_task *task);
+
+#endif
