@@ -88,14 +88,43 @@ static void map(const simd_function *function, simd_matrix in, float *out) {
     }
 }
 
+/* Results held in registers: `rows` by `vectors`, the last vector of each row `edge` floats long.
+ * Row r goes to offset `first + r * stride` of the output. */
+typedef struct result_block {
+    int rows, vectors;
+    size_t edge, first, stride;
+} result_block;
+
 /* An epilogue has two steps. This one adds the residual and clips, in registers. */
-VEC_INLINE void store_result(const simd_epilogue *epilogue, float *out, size_t at, size_t count,
-                             vec x) {
-    if (epilogue->residual)
-        x = vec_add(x, vec_load_some(epilogue->residual + at, count));
-    if (epilogue->activation.kind == SIMD_CLIP)
-        x = vec_clip(x, epilogue->activation.alpha, epilogue->activation.beta);
-    vec_store_some(out + at, count, x);
+VEC_INLINE void store_results(const simd_epilogue *epilogue, result_block block, vec *results,
+                              float *out) {
+    const int last = block.vectors - 1;
+    if (epilogue->residual) {
+        VEC_UNROLL
+        for (int i = 0; i < block.rows * block.vectors; i++) {
+            const int r = i / block.vectors, v = i % block.vectors;
+            const float *from =
+                epilogue->residual + block.first + (size_t)r * block.stride + (size_t)v * VEC_LANES;
+            results[i] =
+                vec_add(results[i], v < last ? vec_load(from) : vec_load_edge(from, block.edge));
+        }
+    }
+    if (epilogue->activation.kind == SIMD_CLIP) {
+        VEC_UNROLL
+        for (int i = 0; i < block.rows * block.vectors; i++) {
+            results[i] =
+                vec_clip(results[i], epilogue->activation.alpha, epilogue->activation.beta);
+        }
+    }
+    VEC_UNROLL
+    for (int r = 0; r < block.rows; r++) {
+        float *to = out + block.first + (size_t)r * block.stride;
+        VEC_UNROLL
+        for (int v = 0; v < last; v++)
+            vec_store(to + (size_t)v * VEC_LANES, results[r * block.vectors + v]);
+        vec_store_edge(to + (size_t)last * VEC_LANES, block.edge,
+                       results[r * block.vectors + last]);
+    }
 }
 
 /* Other activations are too long to repeat in every routine. They revisit what was just stored,
@@ -107,7 +136,7 @@ VEC_INLINE void activate_results(const simd_epilogue *epilogue, float *out, size
 }
 
 VEC_INLINE vec load_bias(const simd_epilogue *epilogue, size_t column, size_t count) {
-    return epilogue->bias ? vec_load_some(epilogue->bias + column, count) : vec_zero();
+    return epilogue->bias ? vec_load_edge(epilogue->bias + column, count) : vec_zero();
 }
 
 VEC_INLINE vec apply_operator(simd_operator op, vec a, vec b) {

@@ -17,11 +17,23 @@ typedef struct tile_place {
     size_t ahead_step;   /* bytes from one prefetch to the next */
 } tile_place;
 
-typedef vec tile_sums[SIMD_TILE_ROWS][PANEL_VECTORS];
+/* Row by row, with no gaps. */
+typedef vec tile_sums[SIMD_TILE_ROWS * PANEL_VECTORS];
 
 /* Only the last vector of a row can be partial. */
 VEC_INLINE size_t lanes_in(int vector, int vectors, size_t columns) {
     return vector + 1 < vectors ? VEC_LANES : columns - (size_t)vector * VEC_LANES;
+}
+
+VEC_INLINE void prefetch_tile(int rows, int vectors, const float *matrix, size_t first_row,
+                              size_t stride) {
+    VEC_UNROLL
+    for (size_t r = 0; r < (size_t)rows; r++) {
+        const float *row = matrix + (first_row + r) * stride;
+        VEC_UNROLL
+        for (size_t bytes = 0; bytes < (size_t)vectors * sizeof(vec); bytes += CACHE_LINE)
+            vec_prefetch_l1(row, bytes);
+    }
 }
 
 VEC_INLINE void start_tile(int rows, int vectors, const simd_product *product, size_t first_row,
@@ -32,22 +44,15 @@ VEC_INLINE void start_tile(int rows, int vectors, const simd_product *product, s
                                    lanes_in(v, vectors, product->columns));
         VEC_UNROLL
         for (int r = 0; r < SIMD_TILE_ROWS; r++)
-            sums[r][v] = r < rows ? bias : vec_zero();
+            sums[r * vectors + v] = r < rows ? bias : vec_zero();
     }
-    const float *residual = product->epilogue.residual;
-    for (size_t r = first_row; r < first_row + (size_t)rows; r++) {
-        VEC_UNROLL
-        for (int v = 0; v < vectors; v += SIMD_MAX_LANES / VEC_LANES) {
-            const size_t bytes = (r * product->out_stride + (size_t)v * VEC_LANES) * sizeof(float);
-            vec_prefetch_l1(product->out, bytes);
-            if (residual)
-                vec_prefetch_l1(residual, bytes);
-        }
-    }
+    prefetch_tile(rows, vectors, product->out, first_row, product->out_stride);
+    if (product->epilogue.residual && product->epilogue.residual != product->out)
+        prefetch_tile(rows, vectors, product->epilogue.residual, first_row, product->out_stride);
 }
 
 VEC_INLINE void multiply_step(int rows, int vectors, const float *const *a, size_t k,
-                              const float *panel, vec (*sums)[PANEL_VECTORS]) {
+                              const float *panel, vec *sums) {
     vec b[PANEL_VECTORS];
     VEC_UNROLL
     for (int v = 0; v < vectors; v++)
@@ -57,7 +62,7 @@ VEC_INLINE void multiply_step(int rows, int vectors, const float *const *a, size
         const vec x = vec_set(a[r][k]);
         VEC_UNROLL
         for (int v = 0; v < vectors; v++)
-            sums[r][v] = vec_fma(x, b[v], sums[r][v]);
+            sums[r * vectors + v] = vec_fma(x, b[v], sums[r * vectors + v]);
     }
 }
 
@@ -108,7 +113,7 @@ VEC_INLINE void accumulate_row(int vectors, const simd_product *product, const f
             VEC_UNROLL
             for (size_t i = 0; i < SIMD_TILE_ROWS; i++) {
                 multiply_step(1, vectors, &a, i * part + k, panel + (i * part + k) * width,
-                              sums + i);
+                              sums + i * (size_t)vectors);
             }
         }
         for (size_t k = part * SIMD_TILE_ROWS; k < product->depth; k++)
@@ -118,23 +123,7 @@ VEC_INLINE void accumulate_row(int vectors, const simd_product *product, const f
     for (int v = 0; v < vectors; v++) {
         VEC_UNROLL
         for (int i = 1; i < SIMD_TILE_ROWS; i++)
-            sums[0][v] = vec_add(sums[0][v], sums[i][v]);
-    }
-}
-
-VEC_INLINE void finish_tile(int rows, int vectors, const simd_product *product, size_t first_row,
-                            tile_sums sums) {
-    const simd_epilogue epilogue = product->epilogue; /* copies, which stores cannot alias */
-    const size_t stride = product->out_stride;
-    const size_t columns = product->columns;
-    float *out = product->out;
-    VEC_UNROLL
-    for (int r = 0; r < rows; r++) {
-        VEC_UNROLL
-        for (int v = 0; v < vectors; v++) {
-            store_result(&epilogue, out, (first_row + (size_t)r) * stride + (size_t)v * VEC_LANES,
-                         lanes_in(v, vectors, columns), sums[r][v]);
-        }
+            sums[v] = vec_add(sums[v], sums[i * vectors + v]);
     }
 }
 
@@ -145,7 +134,9 @@ VEC_INLINE void multiply_tile(int rows, int vectors, const simd_product *product
         accumulate_row(vectors, product, product->rows[at->first_row], sums);
     else
         accumulate_tile(rows, vectors, product, at, sums);
-    finish_tile(rows, vectors, product, at->first_row, sums);
+    const result_block block = {rows, vectors, lanes_in(vectors - 1, vectors, product->columns),
+                                at->first_row * product->out_stride, product->out_stride};
+    store_results(&product->epilogue, block, sums, product->out);
 }
 
 #define DEFINE_TILE(rows, vectors)                                                                 \

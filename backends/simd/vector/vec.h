@@ -16,7 +16,7 @@
 #define VEC_UNROLL
 #else
 #define VEC_INLINE static inline __attribute__((always_inline))
-#define VEC_UNROLL _Pragma("GCC unroll 16")
+#define VEC_UNROLL _Pragma("GCC unroll 32")
 #endif
 
 #if VEC_LANES == 16
@@ -102,6 +102,20 @@ VEC_INLINE void vec_store_some(float *to, size_t count, vec x) {
         vec_store(to, x);
     else
         vec_store_masked(to, vec_first(count), x);
+}
+
+/* The same, for code that uses one `count` many times: with AVX-512, a mask then beats a branch. */
+VEC_INLINE vec vec_load_edge(const float *from, size_t count) {
+    if (VEC_LANES == 16)
+        return vec_load_masked(from, vec_first(count < VEC_LANES ? count : VEC_LANES), vec_zero());
+    return vec_load_some(from, count);
+}
+
+VEC_INLINE void vec_store_edge(float *to, size_t count, vec x) {
+    if (VEC_LANES == 16)
+        vec_store_masked(to, vec_first(count < VEC_LANES ? count : VEC_LANES), x);
+    else
+        vec_store_some(to, count, x);
 }
 
 /* The first `count` lanes of x, then those of `fill`. */

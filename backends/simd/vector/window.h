@@ -62,14 +62,9 @@ VEC_INLINE void slide_group(bool pool, int pixels, int vectors, const simd_windo
             tap += channels;
         }
     }
-    const simd_epilogue epilogue = row->epilogue;
-    float *out = row->out;
-    const size_t first = run->out_offset + channel;
-    VEC_UNROLL
-    for (int i = 0; i < pixels * vectors; i++) {
-        const size_t at = (size_t)(i / vectors) * channels + (size_t)(i % vectors) * VEC_LANES;
-        store_result(&epilogue, out, first + at, count, results[i]);
-    }
+    store_results(&row->epilogue,
+                  (result_block){pixels, vectors, count, run->out_offset + channel, channels},
+                  results, row->out);
 }
 
 VEC_INLINE void slide_run(bool pool, int pixels, const simd_window_row *row, const pixel_run *run) {

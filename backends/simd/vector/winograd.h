@@ -105,7 +105,7 @@ VEC_INLINE void to_planes(line_transform kind, int height, int width, const floa
         for (int y = 0; y < source_rows; y++) {
             VEC_UNROLL
             for (int x = 0; x < source_columns; x++)
-                line[x] = vec_load_some(sources[y * source_columns + x] + i, count - i);
+                line[x] = vec_load_edge(sources[y * source_columns + x] + i, count - i);
             transform_line(kind, width, line, rows[y]);
         }
         VEC_UNROLL
@@ -142,6 +142,20 @@ static void winograd_input(simd_tile_size size, const float *const *pixels, size
     to_planes_of_size(INPUT_LINE, size, pixels, channels, planes, plane_stride);
 }
 
+VEC_INLINE void store_pixels(int width, const simd_winograd_tile *tile, size_t first, size_t count,
+                             vec *line) {
+    result_block block = {width, 1, count, first, tile->pixel_stride};
+    if (tile->width == (size_t)width) {
+        store_results(&tile->epilogue, block, line, tile->out);
+        return;
+    }
+    block.rows = 1;
+    VEC_UNROLL
+    for (size_t x = 0; x + 1 < (size_t)width; x++, block.first += block.stride)
+        if (x < tile->width)
+            store_results(&tile->epilogue, block, line + x, tile->out);
+}
+
 /* Planes are in column-major order, so the second pass here yields rows of pixels. */
 VEC_INLINE void from_planes(int height, int width, simd_winograd_tile tile) {
     for (size_t i = 0; i < tile.channels; i += VEC_LANES) {
@@ -153,7 +167,7 @@ VEC_INLINE void from_planes(int height, int width, simd_winograd_tile tile) {
             VEC_UNROLL
             for (int y = 0; y < height + 2; y++) {
                 const size_t plane = (size_t)x * (size_t)(height + 2) + (size_t)y;
-                line[y] = vec_load_some(tile.planes + plane * tile.plane_stride + i, left);
+                line[y] = vec_load_edge(tile.planes + plane * tile.plane_stride + i, left);
             }
             output_line(height, line, columns[x]);
         }
@@ -162,13 +176,10 @@ VEC_INLINE void from_planes(int height, int width, simd_winograd_tile tile) {
         for (size_t y = 0; y < (size_t)height; y++) {
             transform_column(OUTPUT_LINE, width, width + 2, columns, (int)y, line);
             VEC_UNROLL
-            for (size_t x = 0; x < (size_t)width; x++) {
-                if (y < tile.height && x < tile.width) {
-                    store_result(&tile.epilogue, tile.out,
-                                 y * tile.row_stride + x * tile.pixel_stride + i, left,
-                                 vec_add(line[x], bias));
-                }
-            }
+            for (int x = 0; x < width; x++)
+                line[x] = vec_add(line[x], bias);
+            if (y < tile.height)
+                store_pixels(width, &tile, y * tile.row_stride + i, left, line);
         }
     }
 }
