@@ -4,6 +4,7 @@
 if(NOT TARGET tenon OR TENON_SANITIZE OR CMAKE_CROSSCOMPILING)
     return()
 endif()
+include(PythonHeaders)
 find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module NumPy)
 if(NOT Python_FOUND AND SKBUILD)
     message(FATAL_ERROR "The Python package needs the headers of Python and NumPy")

@@ -5,8 +5,7 @@ if(NOT shared_sources)
     return()
 endif()
 add_library(tenon_tools STATIC ${shared_sources})
-target_include_directories(tenon_tools PUBLIC
-    "${PROJECT_SOURCE_DIR}/include" "${CMAKE_CURRENT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}")
+target_include_directories(tenon_tools PUBLIC "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}")
 target_link_libraries(tenon_tools PUBLIC $<$<NOT:$<BOOL:${MSVC}>>:m>)
 
 function(tenon_add_command target name)

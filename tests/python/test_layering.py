@@ -32,7 +32,7 @@ def read_includes(root):
     includes = {}
     for path in (path for folder in MAY_INCLUDE for path in (root / folder).rglob("*")):
         if path.suffix in SUFFIXES:
-            search = [path.parent, root, root / "include", root / "tools"]
+            search = [path.parent, root, root / "include"]
             names = INCLUDE.findall(path.read_text())
             found = [folder / name for name in names for folder in search]
             includes[path.relative_to(root)] = {
