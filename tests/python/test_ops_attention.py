@@ -1,0 +1,126 @@
+"""Attention layers, with shapes that ONNX's own cases never leave open, and ONNX Runtime's forms."""
+
+import numpy as np
+import pytest
+from single_node import MICROSOFT, RANKED, Node, noise
+
+import tenon
+
+BATCH, HEADS, DEPTH = 2, 4, 16
+WIDTH = HEADS * DEPTH
+
+
+def angle_tables(half_width):
+    angles = noise(12, half_width)
+    return np.cos(angles), np.sin(angles)
+
+
+@pytest.mark.parametrize("key_heads", [1, 2, 4])
+@pytest.mark.parametrize("past", [0, 2])
+@pytest.mark.parametrize("joined", [False, True])
+def test_attention_continues_its_past(key_heads, past, joined):
+    q, (k, v) = noise(BATCH, HEADS, 3, DEPTH), noise(2, BATCH, key_heads, 3, DEPTH)
+    pasts = noise(2, BATCH, key_heads, past, DEPTH)
+    keys, values = np.concatenate([pasts, [k, v]], 3)
+    bias = noise(3, past + 3)
+    scores = q @ keys.repeat(HEADS // key_heads, 1).swapaxes(2, 3) / DEPTH**0.5 + bias
+    weights = np.tril(np.exp(scores), past)
+    result = weights / weights.sum(-1, keepdims=True) @ values.repeat(HEADS // key_heads, 1)
+    counts = {"q_num_heads": HEADS, "kv_num_heads": key_heads} if joined else {}
+    if joined:
+        q, k, v, result = (x.swapaxes(1, 2).reshape(BATCH, 3, -1) for x in (q, k, v, result))
+    node = Node("Attention", q, k, v, bias, *pasts, opset=24, is_causal=1, outputs=3, **counts)
+    node.check(result, keys, values)
+
+
+def test_a_query_with_every_key_masked_gives_zeros():
+    q, k, v = noise(3, 1, 1, 2, 4)
+    expected = np.stack([0 * v[:, :, 0], v[:, :, 1]], 2)
+    Node("Attention", q, k, v, np.array([[False, False], [False, True]])).check(expected)
+
+
+def test_heads_that_do_not_divide_are_named():
+    with pytest.raises(tenon.Error, match="8 does not divide into 3 heads"):
+        Node("Attention", *noise(3, 1, 2, 8), q_num_heads=3, kv_num_heads=3).run()
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+@pytest.mark.parametrize("width", [0, 8])
+@pytest.mark.parametrize("joined", [False, True])
+def test_rotary_embedding(interleaved, width, joined):
+    x = noise(BATCH, 3, WIDTH) if joined else noise(BATCH, HEADS, 3, DEPTH)
+    tables, positions = angle_tables((width or DEPTH) // 2), np.array([[0, 1, 2], [7, 5, 9]])
+    attributes = {"interleaved": interleaved, "rotary_embedding_dim": width}
+    count = {"num_heads": HEADS}
+    Node("RotaryEmbedding", x, *tables, positions, **attributes, **count if joined else {}).check_with_peer()
+    for ids in (positions, np.array([4])):
+        node = Node("RotaryEmbedding", x, ids, *tables, domain=MICROSOFT, **attributes, **count if width else {})
+        node.check_with_peer(declarations=RANKED)
+
+
+def padding_masks(keys):
+    flags = np.int32(np.arange(keys) < np.array([[keys], [keys - 1]]))
+    return {"none": None, "lengths": flags.sum(1, np.int32), "keys": flags,
+            "pairs": np.int32(noise(BATCH, 3, keys) > -1) | np.int32(np.arange(keys) == 0)}
+
+
+@pytest.mark.parametrize("padding", ["none", "lengths", "keys", "pairs"])
+@pytest.mark.parametrize("causal", [0, 1])
+def test_attention_with_projections(padding, causal):
+    inputs = noise(BATCH, 3, 10), noise(10, 3 * WIDTH) / 3, noise(3 * WIDTH)
+    attributes = {"domain": MICROSOFT, "num_heads": HEADS, "unidirectional": causal}
+    bias, past = noise(1, HEADS, 3, 3), noise(2, BATCH, HEADS, 2, DEPTH)
+    for node in [
+        Node("Attention", *inputs, padding_masks(3)[padding], None, bias, **attributes),
+        Node("Attention", *inputs, padding_masks(5)[padding], past, outputs=2, **attributes),
+        Node("Attention", *inputs, qkv_hidden_sizes=[80, 80, 32], scale=0.1, **attributes),
+    ]:
+        node.check_with_peer(declarations=RANKED)
+
+
+@pytest.mark.parametrize("padding", ["none", "lengths", "keys", "pairs"])
+def test_multi_head_attention(padding):
+    (q, k, v), bias = noise(3, BATCH, 3, WIDTH), noise(3 * WIDTH)
+    pasts, mask = noise(2, BATCH, HEADS, 2, DEPTH), padding_masks(5)[padding]
+    attributes = {"domain": MICROSOFT, "num_heads": HEADS}
+    with_past = q, k, v, bias, mask, noise(BATCH, 1, 3, 5), *pasts
+    for node in [
+        Node("MultiHeadAttention", *with_past, unidirectional=1, outputs=3, **attributes),
+        Node("MultiHeadAttention", q, *noise(2, BATCH, 5, WIDTH), bias, mask, **attributes),
+        Node("MultiHeadAttention", q, *noise(2, BATCH, HEADS, 5, DEPTH), None, mask, **attributes),
+    ]:
+        node.check_with_peer(declarations=RANKED)
+
+
+@pytest.mark.parametrize(
+    ("steps", "past", "lengths"),
+    [(3, 0, [3, 3]), (1, 4, [5, 5]), (1, 4, [5, 3]), (3, 2, [5])],
+    ids=["prompt", "token", "uneven token", "second prompt"],
+)
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {},
+        {"do_rotary": 1},
+        {"do_rotary": 1, "rotary_interleaved": 1, "scale": 0.1},
+        {"local_window_size": 2, "softcap": 1.5},
+    ],
+)
+@pytest.mark.parametrize("packed", [False, True])
+def test_group_query_attention(steps, past, lengths, attributes, packed):
+    batch = len(lengths)
+    inputs = [noise(batch, steps, WIDTH), *noise(2, batch, steps, WIDTH // 2)]
+    if packed:
+        inputs = [np.concatenate(inputs, -1), None, None]
+    inputs += [*noise(2, batch, 2, past, DEPTH), np.int32(lengths) - 1, np.int32(max(lengths))]
+    if "do_rotary" in attributes:
+        inputs += angle_tables(DEPTH // 2)
+    counts = {"num_heads": HEADS, "kv_num_heads": 2}
+    node = Node("GroupQueryAttention", *inputs, domain=MICROSOFT, outputs=3, **counts, **attributes)
+    node.check_with_peer(declarations=["fixed", "unranked"])
+
+
+def test_a_form_that_is_not_spelt_out_is_refused_by_name():
+    inputs = noise(1, 3, 10), noise(10, 3 * WIDTH), noise(3 * WIDTH)
+    with pytest.raises(tenon.UnsupportedError, match="do_rotary"):
+        Node("Attention", *inputs, domain=MICROSOFT, num_heads=HEADS, do_rotary=1).run()
