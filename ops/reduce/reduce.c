@@ -1,14 +1,7 @@
 #include "ops/reduce/reduce.h"
 
+#include "ops/lists.h"
 #include "ops/reduce/onnx.h"
-#include "ops/shapes.h"
-
-static tenon_status check_axes_dtype(const tn_call *call) {
-    const tn_tensor *axes = tn_optional_input(call, 1);
-    if (axes && axes->dtype != TENON_INT64 && axes->dtype != TENON_INT32)
-        return tn_invalid("axes must be int32 or int64, not %s", tn_dtype_name(axes->dtype));
-    return TENON_OK;
-}
 
 static void reduce_shape(const tn_call *call, uint32_t reduced, bool keep_dims) {
     const tn_tensor *x = call->inputs;
@@ -24,14 +17,11 @@ static void reduce_shape(const tn_call *call, uint32_t reduced, bool keep_dims) 
 
 /* Without keep_dims not even the rank is known, since an axis may be given twice. */
 static void infer_unknown_axes(const tn_call *call) {
-    const tn_tensor *x = call->inputs;
-    tn_tensor *result = call->outputs;
+    int rank = call->inputs[0].rank;
     if (call->attrs[TN_REDUCE_KEEP_DIMS].i)
-        result->rank = x->rank;
-    else if (tn_reduce_axis_count(call) == 1 && x->rank > 0)
-        result->rank = x->rank - 1;
-    for (int axis = 0; axis < result->rank; axis++)
-        result->dims[axis] = TENON_DYNAMIC;
+        tn_forget_dims(call->outputs, rank);
+    else if (tn_reduce_axis_count(call) == 1 && rank > 0)
+        tn_forget_dims(call->outputs, rank - 1);
 }
 
 static tenon_status infer_reduce(const tn_call *call) {
@@ -61,7 +51,7 @@ static const tn_attr_spec reduce_attrs[] = {
                               TN_ATTRS(reduce_attrs),                                              \
                               .dtypes = (accepted),                                                \
                               .shape_inputs = TN_INPUT(1),                                         \
-                              .infer_dtypes = check_axes_dtype,                                    \
+                              .infer_dtypes = tn_infer_index_dtypes,                                    \
                               .infer_shapes = infer_reduce}
 
 REDUCTION(reduce_sum, TN_NUMBER_DTYPES);
@@ -106,8 +96,7 @@ ARG_EXTREME(arg_min);
 static tenon_status infer_cumulative(const tn_call *call) {
     const tn_tensor *axis = &call->inputs[1];
     int resolved = 0;
-    if (!tn_dims_agree(tn_element_count(axis), 1))
-        return tn_invalid("the axis must be one number, but is %s", tn_describe(axis).text);
+    TN_TRY(tn_check_scalar(call, 1, "the axis"));
     if (axis->data)
         TN_TRY(tn_resolve_axis(tn_load_int(axis->dtype, axis->data, 0), call->inputs[0].rank,
                                &resolved));
@@ -125,7 +114,7 @@ static const tn_attr_spec cumulative_attrs[] = {[TN_CUMULATIVE_EXCLUSIVE] = {.na
                               TN_ATTRS(cumulative_attrs),                                          \
                               .dtypes = TN_NUMBER_DTYPES,                                          \
                               .shape_inputs = TN_INPUT(1),                                         \
-                              .infer_dtypes = check_axes_dtype,                                    \
+                              .infer_dtypes = tn_infer_index_dtypes,                                    \
                               .infer_shapes = infer_cumulative}
 
 CUMULATIVE(cum_sum);
