@@ -135,7 +135,10 @@ static void import_erf(tn_onnx_node *node) {
 /* Before opset 7, a list of slopes was one per channel. */
 static void import_prelu(tn_onnx_node *node) {
     int x = tn_onnx_input(node, 0), slope = tn_onnx_input(node, 1);
-    if (node->opset < 7 && tn_emitted(node->emit, slope)->rank == 1)
+    int rank = tn_emitted(node->emit, slope)->rank;
+    if (node->opset < 7 && rank < 0)
+        tn_emit_fail(node->emit, TENON_UNSUPPORTED, "the slope must have a known rank");
+    if (node->opset < 7 && rank == 1)
         slope = tn_spell_per_channel(node->emit, slope, x);
     node->outputs[0] = tn_spell_binary(node->emit, &tn_op_prelu, x, slope);
 }

@@ -6,7 +6,6 @@
 #include "ops/window/window.h"
 
 #include <math.h>
-#include <string.h>
 
 static int gemm(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
@@ -45,17 +44,19 @@ static void import_fused_gemm(tn_onnx_node *node) {
     node->outputs[0] = tn_onnx_activate(node->emit, activation, gemm(node), parameters, count);
 }
 
-/* Conv's own rule reads all but the fourth input, an addend, and the activation. */
+/* The node names its activation as ONNX does, so conv's attribute of that name is not read. */
 static void import_fused_conv(tn_onnx_node *node) {
-    tn_onnx_node conv = *node;
-    conv.input_count = node->input_count < 3 ? node->input_count : 3;
-    for (conv.rule = tn_window_family.onnx; strcmp(conv.rule->type, "Conv") != 0;)
-        conv.rule++;
+    const tn_op after_epilogue = {.attrs = tn_op_conv.attrs + TN_EPILOGUE_ATTR_COUNT,
+                                  .attr_count = tn_op_conv.attr_count - TN_EPILOGUE_ATTR_COUNT};
+    tn_attr attrs[TN_EPILOGUE_ATTR_COUNT + TN_MAX_ATTRS] = {0};
+    tn_onnx_read_attrs(node, &after_epilogue, attrs + TN_EPILOGUE_ATTR_COUNT);
+    (void)tn_onnx_has(node, "kernel_shape"); /* The weight's shape says the same. */
     const char *activation = tn_onnx_text(node, "activation", NULL);
     const double *parameters = NULL;
     int count = tn_onnx_floats(node, "activation_params", &parameters);
-    conv.rule->import(&conv);
-    int sum = tn_spell_add_optional(node->emit, conv.outputs[0], tn_onnx_input(node, 3));
+    int product = tn_emit(node->emit, &tn_op_conv, attrs, node->inputs,
+                          node->input_count < 3 ? node->input_count : 3);
+    int sum = tn_spell_add_optional(node->emit, product, tn_onnx_input(node, 3));
     node->outputs[0] = tn_onnx_activate(node->emit, activation, sum, parameters, count);
 }
 

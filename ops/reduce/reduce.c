@@ -51,7 +51,7 @@ static const tn_attr_spec reduce_attrs[] = {
                               TN_ATTRS(reduce_attrs),                                              \
                               .dtypes = (accepted),                                                \
                               .shape_inputs = TN_INPUT(1),                                         \
-                              .infer_dtypes = tn_infer_index_dtypes,                                    \
+                              .infer_dtypes = tn_infer_index_dtypes,                               \
                               .infer_shapes = infer_reduce}
 
 REDUCTION(reduce_sum, TN_NUMBER_DTYPES);
@@ -114,7 +114,7 @@ static const tn_attr_spec cumulative_attrs[] = {[TN_CUMULATIVE_EXCLUSIVE] = {.na
                               TN_ATTRS(cumulative_attrs),                                          \
                               .dtypes = TN_NUMBER_DTYPES,                                          \
                               .shape_inputs = TN_INPUT(1),                                         \
-                              .infer_dtypes = tn_infer_index_dtypes,                                    \
+                              .infer_dtypes = tn_infer_index_dtypes,                               \
                               .infer_shapes = infer_cumulative}
 
 CUMULATIVE(cum_sum);

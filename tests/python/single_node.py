@@ -41,7 +41,9 @@ class Node:
         ]
         outputs = [helper.make_empty_tensor_value_info(name) for name in self.node.output if name]
         graph = helper.make_graph([self.node], "single", inputs, outputs)
-        return helper.make_model(graph, opset_imports=self.opsets, ir_version=10).SerializeToString()
+        return helper.make_model(
+            graph, opset_imports=self.opsets, ir_version=10
+        ).SerializeToString()
 
     def run(self, declaration="fixed", **options):
         model = tenon.load(self.model(declaration), device="/cpu:0", **options)
@@ -56,7 +58,9 @@ class Node:
                     assert_matches(result, wanted, tolerance, f"{declaration} shapes on {backend}")
 
     def check_with_peer(self, **options):
-        session = onnxruntime.InferenceSession(self.model("fixed"), providers=["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(
+            self.model("fixed"), providers=["CPUExecutionProvider"]
+        )
         self.check(*session.run(None, self.feeds), **options)
 
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from single_node import MICROSOFT, RANKED, Node, noise
 
 import tenon
+from single_node import MICROSOFT, RANKED, Node, noise
 
 BATCH, HEADS, DEPTH = 2, 4, 16
 WIDTH = HEADS * DEPTH
@@ -52,16 +52,30 @@ def test_rotary_embedding(interleaved, width, joined):
     tables, positions = angle_tables((width or DEPTH) // 2), np.array([[0, 1, 2], [7, 5, 9]])
     attributes = {"interleaved": interleaved, "rotary_embedding_dim": width}
     count = {"num_heads": HEADS}
-    Node("RotaryEmbedding", x, *tables, positions, **attributes, **count if joined else {}).check_with_peer()
+    Node(
+        "RotaryEmbedding", x, *tables, positions, **attributes, **count if joined else {}
+    ).check_with_peer()
     for ids in (positions, np.array([4])):
-        node = Node("RotaryEmbedding", x, ids, *tables, domain=MICROSOFT, **attributes, **count if width else {})
+        node = Node(
+            "RotaryEmbedding",
+            x,
+            ids,
+            *tables,
+            domain=MICROSOFT,
+            **attributes,
+            **count if width else {},
+        )
         node.check_with_peer(declarations=RANKED)
 
 
 def padding_masks(keys):
     flags = np.int32(np.arange(keys) < np.array([[keys], [keys - 1]]))
-    return {"none": None, "lengths": flags.sum(1, np.int32), "keys": flags,
-            "pairs": np.int32(noise(BATCH, 3, keys) > -1) | np.int32(np.arange(keys) == 0)}
+    return {
+        "none": None,
+        "lengths": flags.sum(1, np.int32),
+        "keys": flags,
+        "pairs": np.int32(noise(BATCH, 3, keys) > -1) | np.int32(np.arange(keys) == 0),
+    }
 
 
 @pytest.mark.parametrize("padding", ["none", "lengths", "keys", "pairs"])

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from single_node import MICROSOFT, Node, assert_matches, evaluate, noise
 
 import tenon
+from single_node import MICROSOFT, RANKED, Node, assert_matches, evaluate, noise
 from tenon import ops
 
 SIGNED = [np.int8, np.int16, np.int32, np.int64]
@@ -117,10 +117,12 @@ def test_operands_broadcast(x_shape, y_shape):
 def test_old_opsets_keep_their_meaning():
     x, per_channel = noise(2, 3, 3), noise(3)
     Node("Add", x, per_channel, opset=6, broadcast=1, axis=1).check(
-        x + per_channel[:, None], declarations=["fixed", "dynamic"]
+        x + per_channel[:, None], declarations=RANKED
     )
     Node("Mul", x, per_channel, opset=6, broadcast=1).check(x * per_channel)
-    Node("PRelu", x, per_channel, opset=6).check(np.where(x < 0, x * per_channel[:, None], x))
+    Node("PRelu", x, per_channel, opset=6).check(
+        np.where(x < 0, x * per_channel[:, None], x), declarations=RANKED
+    )
     Node("PRelu", x, per_channel, opset=7).check(np.where(x < 0, x * per_channel, x))
     Node("Clip", x, opset=6, max=0.25).check(np.minimum(x, 0.25))
     Node("Dropout", x, opset=7, ratio=0.5, outputs=2).check(x, np.ones_like(x))

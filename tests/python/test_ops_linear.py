@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from single_node import MICROSOFT, RANKED, Node, assert_matches, evaluate, noise
 
 import tenon
+from single_node import MICROSOFT, RANKED, Node, assert_matches, evaluate, noise
 from tenon import ops
 
 on_each_backend = pytest.mark.parametrize("backend", [None, "reference"])

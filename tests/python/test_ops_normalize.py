@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from single_node import MICROSOFT, Node, noise
 
 import tenon
+from single_node import MICROSOFT, Node, noise
 
 
 def standardised(x, axes, epsilon=1e-5):
@@ -77,7 +77,9 @@ def test_batch_norm_without_spatial_has_parameters_per_position():
 
 def test_batch_norm_keeps_parameters_that_are_wider_than_x():
     one, zero, variance = np.float32([1]), np.float32([0]), np.float32([1e6])
-    Node("BatchNormalization", np.float16([[2000]]), one, zero, zero, variance).check(np.float16([[2]]))
+    Node("BatchNormalization", np.float16([[2000]]), one, zero, zero, variance).check(
+        np.float16([[2]])
+    )
 
 
 @pytest.mark.parametrize("shape", [(2, 6, 5), (2, 6, 3, 2, 2)])
@@ -116,7 +118,9 @@ def test_the_layer_norms_of_onnx_runtime():
     x, skip, (scale, shift, bias) = noise(2, 3, 8), noise(2, 3, 8, seed=1), noise(3, 8)
     with_sum = {"domain": MICROSOFT, "epsilon": 0.01, "outputs": [True, False, False, True]}
     Node("SimplifiedLayerNormalization", x, scale, opset=17, epsilon=0.01).check_with_peer()
-    Node("SkipLayerNormalization", x, skip[0], scale, domain=MICROSOFT, epsilon=0.01).check_with_peer()
+    Node(
+        "SkipLayerNormalization", x, skip[0], scale, domain=MICROSOFT, epsilon=0.01
+    ).check_with_peer()
     Node("SkipLayerNormalization", x, skip, scale, shift, bias, **with_sum).check_with_peer()
     Node("SkipSimplifiedLayerNormalization", x, skip, scale, bias, **with_sum).check_with_peer()
 

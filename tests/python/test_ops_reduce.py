@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from single_node import Node, assert_matches, evaluate, noise
 
 import tenon
+from single_node import Node, assert_matches, evaluate, noise
 from tenon import ops
 
 
