@@ -4,6 +4,7 @@
 #include "backends/simd/simd.h"
 #include "ops/attention/attention.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/fusions/fusions.h"
 #include "ops/generate/generate.h"
 #include "ops/index/index.h"
 #include "ops/layout/layout.h"
@@ -29,6 +30,7 @@ static const tn_family *const families[] = {
 };
 
 static const struct tn_rewrite *const rewrites[] = {
+    TN_FUSION_TABLES,
     NULL,
 };
 

@@ -1,0 +1,217 @@
+/* matmul, masks, softmax and matmul become attention, with the transposes on either side. */
+#include "ops/elementwise/elementwise.h"
+#include "ops/fusions/fusions.h"
+#include "ops/fusions/transposes.h"
+#include "ops/layout/layout.h"
+#include "ops/linear/linear.h"
+#include "ops/normalize/normalize.h"
+#include "ops/spell.h"
+
+#include <math.h>
+
+enum { ATTENTION_RANK = 4, MOST_STEPS = 4 };
+
+/* A node between the first product and the softmax, and which of its inputs holds the scores. */
+typedef struct step {
+    const tn_node *node;
+    int side;
+} step;
+
+typedef struct pattern {
+    int rank;
+    const tn_node *product, *softmax;
+    step steps[MOST_STEPS]; /* from the softmax backwards */
+    int step_count;
+    bool zero_nan;
+} pattern;
+
+/* q, k or v: `source`, transposed by `perm`. */
+typedef struct operand {
+    int source;
+    tn_perm perm;
+} operand;
+
+/* Whether adding `value` to a score gives `value`, just as replacing the score does. */
+static bool swamps_scores(const tn_rewriter *rewriter, int value) {
+    double fill;
+    return tn_match_scalar(rewriter, value, &fill) &&
+           (fill == -INFINITY ||
+            (tn_known(rewriter, value)->dtype == TENON_FLOAT32 && fill <= -1e30));
+}
+
+/* Whether `node` multiplies or divides its input `side` by a single number, known or not. */
+static bool scales(const tn_rewriter *rewriter, const tn_node *node, int side) {
+    return (node->op == &tn_op_mul || (node->op == &tn_op_div && side == 0)) &&
+           tn_is_scalar_for(rewriter, node->inputs[1 - side], node->inputs[side]);
+}
+
+static bool masks(const tn_rewriter *rewriter, const tn_node *node, int side) {
+    return node->op == &tn_op_add ||
+           (node->op == &tn_op_where && side && swamps_scores(rewriter, node->inputs[3 - side]));
+}
+
+/* Masks may follow scales, but not the other way round. */
+static bool match_scores(const tn_rewriter *rewriter, int value, int depth, bool scaled,
+                         pattern *found) {
+    const tn_node *node = tn_match(rewriter, value, NULL);
+    if (!node || tn_known(rewriter, value)->rank != found->rank)
+        return false;
+    if (node->op == &tn_op_matmul) {
+        found->product = node;
+        found->step_count = depth;
+        return true;
+    }
+    for (int side = 0; side < node->input_count && depth < MOST_STEPS; side++) {
+        bool scaling = scales(rewriter, node, side);
+        found->steps[depth] = (step){node, side};
+        if ((scaling || (!scaled && masks(rewriter, node, side))) &&
+            match_scores(rewriter, node->inputs[side], depth + 1, scaling, found))
+            return true;
+    }
+    return false;
+}
+
+/* softmax(scores), or where(is_nan(p), 0, p) of that. */
+static bool match_probabilities(const tn_rewriter *rewriter, int value, pattern *found) {
+    const tn_node *guard = tn_match(rewriter, value, &tn_op_where);
+    if (guard) {
+        const tn_node *test = tn_match(rewriter, guard->inputs[0], &tn_op_is_nan);
+        double fill;
+        value = guard->inputs[2];
+        if (!test || test->inputs[0] != value ||
+            !tn_match_scalar_for(rewriter, guard->inputs[1], value, &fill) || fill != 0)
+            return false;
+    }
+    found->zero_nan = guard != NULL;
+    found->softmax = tn_match_shared(rewriter, value, &tn_op_softmax);
+    found->rank = tn_known(rewriter, value)->rank;
+    if (!found->softmax || tn_use_count(rewriter, value) != (guard ? 2 : 1) || found->rank < 3 ||
+        found->rank > ATTENTION_RANK)
+        return false;
+    int64_t axis = found->softmax->attrs[TN_SOFTMAX_AXIS].i;
+    return (axis == -1 || axis == found->rank - 1) &&
+           match_scores(rewriter, found->softmax->inputs[0], 0, false, found);
+}
+
+/* Applies a step that scales to `x` instead. */
+static int emit_scaled(tn_rewriter *rewriter, step scaling, int x) {
+    int factor = scaling.node->inputs[1 - scaling.side];
+    return tn_emit(&rewriter->emit, scaling.node->op, NULL, TN_VALUES(x, factor));
+}
+
+/* Looks through transposes and, given `scale`, factors. One that is only known at run time moves
+ * ahead of the transposes. */
+static operand peel(tn_rewriter *rewriter, int value, tn_perm perm, double *scale, int depth) {
+    const tn_node *node = scale ? tn_match(rewriter, value, NULL) : NULL;
+    int source;
+    tn_perm earlier;
+    double factor;
+    if (depth++ == MOST_STEPS)
+        return (operand){value, perm};
+    if (tn_match_transpose(rewriter, value, &source, &earlier))
+        return peel(rewriter, source, tn_perm_then(earlier, perm), scale, depth);
+    if (node && tn_match_factor(rewriter, node, &source, &factor)) {
+        *scale *= factor;
+        return peel(rewriter, source, perm, scale, depth);
+    }
+    for (int side = 0; node && side < node->input_count; side++) {
+        if (scales(rewriter, node, side) &&
+            tn_match_transpose(rewriter, node->inputs[side], &source, &earlier)) {
+            operand inner = peel(rewriter, node->inputs[side], perm, scale, depth);
+            inner.source = emit_scaled(rewriter, (step){node, side}, inner.source);
+            return inner;
+        }
+    }
+    return (operand){value, perm};
+}
+
+static int emit_mask(tn_rewriter *rewriter, step masking, int mask) {
+    tn_draft draft = tn_draft_of(masking.node);
+    if (mask == TN_NO_VALUE && draft.op == &tn_op_add)
+        return draft.inputs[1 - masking.side];
+    tenon_dtype dtype = tn_known(rewriter, masking.node->outputs[0])->dtype;
+    draft.inputs[masking.side] =
+        mask == TN_NO_VALUE ? tn_emit_scalar(&rewriter->emit, dtype, 0) : mask;
+    return tn_emit_draft(rewriter, &draft);
+}
+
+/* Heads that the model has merged with the batch become the heads of a batch of one. */
+static operand with_batch_axis(tn_rewriter *rewriter, operand narrow) {
+    operand wide = {tn_spell_unsqueeze(&rewriter->emit, narrow.source, TN_INTS(0)),
+                    {.rank = ATTENTION_RANK}};
+    for (int axis = 0; axis < narrow.perm.rank; axis++)
+        wide.perm.axes[axis + 1] = narrow.perm.axes[axis] + 1;
+    return wide;
+}
+
+static int emit_attention(tn_rewriter *rewriter, const pattern *found, const tn_node *last) {
+    const tn_node *first = found->product;
+    const tn_perm same = tn_perm_identity(found->rank), swap = tn_perm_swapping_last(found->rank);
+    const tn_perm out = tn_perm_identity(ATTENTION_RANK);
+    double scale = first->attrs[TN_MATMUL_ALPHA].f;
+    operand qkv[3];
+    qkv[0] = peel(rewriter, first->inputs[0], first->attrs[TN_MATMUL_TRANSPOSE_X].i ? swap : same,
+                  &scale, 0);
+    qkv[1] = peel(rewriter, first->inputs[1], first->attrs[TN_MATMUL_TRANSPOSE_Y].i ? same : swap,
+                  &scale, 0);
+    qkv[2] = peel(rewriter, last->inputs[1], last->attrs[TN_MATMUL_TRANSPOSE_Y].i ? swap : same,
+                  NULL, 0);
+    tn_draft draft = tn_draft_new(&tn_op_attention, TN_NO_VALUE);
+    int *mask = &draft.inputs[TN_ATTENTION_MASK];
+    for (int i = found->step_count - 1; i >= 0; i--) {
+        step next = found->steps[i];
+        if (scales(rewriter, next.node, next.side))
+            qkv[0].source = emit_scaled(rewriter, next, qkv[0].source);
+        else
+            *mask = emit_mask(rewriter, next, *mask);
+    }
+    for (int i = 0; i < 3; i++) {
+        if (found->rank < ATTENTION_RANK)
+            qkv[i] = with_batch_axis(rewriter, qkv[i]);
+        draft.inputs[TN_ATTENTION_Q + i] = qkv[i].source;
+        draft.attrs[TN_ATTENTION_Q_PERM + i] = tn_perm_attr(&qkv[i].perm);
+    }
+    draft.attrs[TN_ATTENTION_OUT_PERM] = tn_perm_attr(&out);
+    draft.attrs[TN_ATTENTION_SCALE].f = scale;
+    draft.attrs[TN_ATTENTION_ZERO_NAN].i = found->zero_nan;
+    tn_rewrite_name_after(rewriter, found->softmax);
+    return tn_is_plain_factor(scale) ? tn_emit_draft(rewriter, &draft) : TN_NO_VALUE;
+}
+
+static void fuse(tn_rewriter *rewriter, const tn_node *node) {
+    pattern found;
+    if (node->attrs[TN_MATMUL_TRANSPOSE_X].i || node->attrs[TN_MATMUL_ALPHA].f != 1 ||
+        !match_probabilities(rewriter, node->inputs[0], &found))
+        return;
+    const int operands[] = {found.product->inputs[0], found.product->inputs[1], node->inputs[1]};
+    for (int i = 0; i < TN_COUNT_OF(operands); i++)
+        if (tn_known(rewriter, operands[i])->rank != found.rank)
+            return;
+    int result = emit_attention(rewriter, &found, node);
+    if (result == TN_NO_VALUE || !tn_rewrite_is_served(rewriter, result))
+        return;
+    if (found.rank < ATTENTION_RANK)
+        result = tn_spell_squeeze(&rewriter->emit, result, TN_INTS(0));
+    tn_replace(rewriter, result);
+}
+
+static void absorb_later_transpose(tn_rewriter *rewriter, const tn_node *node) {
+    const tn_node *attention = tn_match(rewriter, node->inputs[0], &tn_op_attention);
+    int source;
+    tn_perm later, out = tn_perm_identity(ATTENTION_RANK);
+    if (!attention || !tn_match_transpose(rewriter, node->outputs[0], &source, &later))
+        return;
+    tn_draft draft = tn_draft_of(attention);
+    tn_attr *out_perm = &draft.attrs[TN_ATTENTION_OUT_PERM];
+    for (int axis = 0; axis < out_perm->count; axis++)
+        out.axes[axis] = out_perm->ints[axis];
+    out = tn_perm_then(out, later);
+    *out_perm = tn_perm_attr(&out);
+    tn_rewrite_name_after(rewriter, attention);
+    tn_replace_if_served(rewriter, tn_emit_draft(rewriter, &draft));
+}
+
+const tn_rewrite tn_attention_rewrites[] = {
+    {TN_STAGE_FUSE, &tn_op_matmul, fuse},
+    {TN_STAGE_FUSE, &tn_op_transpose, absorb_later_transpose},
+    {0}};

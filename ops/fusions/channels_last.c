@@ -1,0 +1,217 @@
+/* A conv computes with its channels last, between two transposes. The one after it sinks through
+ * the nodes that follow, until it meets the next conv's and they cancel. */
+#include "ops/elementwise/elementwise.h"
+#include "ops/fusions/fusions.h"
+#include "ops/fusions/transposes.h"
+#include "ops/layout/layout.h"
+#include "ops/normalize/normalize.h"
+#include "ops/reduce/reduce.h"
+#include "ops/shapes.h"
+#include "ops/spell.h"
+#include "ops/window/window.h"
+
+enum { MOST_OPERANDS = 64 };
+
+static tn_perm to_last(int rank) {
+    tn_perm perm = tn_perm_identity(rank);
+    for (int axis = 1; axis < rank; axis++)
+        perm.axes[axis] = axis + 1 < rank ? axis + 1 : 1;
+    return perm;
+}
+
+static tn_perm to_first(int rank) {
+    return tn_perm_inverse(to_last(rank));
+}
+
+static int rank_of(const tn_rewriter *rewriter, int value) {
+    return tn_known(rewriter, value)->rank;
+}
+
+/* Whether `value` is an image of this rank that has only been transposed back. */
+static bool was_last(const tn_rewriter *rewriter, int value, int rank) {
+    int source;
+    tn_perm perm;
+    return rank >= 3 && rank <= 2 + TN_WINDOW_AXES &&
+           tn_match_transpose(rewriter, value, &source, &perm) &&
+           tn_perm_equal(perm, to_first(rank)) && !tn_is_constant(rewriter, source);
+}
+
+static int emit_last(tn_rewriter *rewriter, int value, int rank) {
+    return tn_emit_transposed(rewriter, value, to_last(rank));
+}
+
+/* Whether the node of `value` has as good a kernel as `node`, which it is to replace. */
+static bool is_served_as_well(tn_rewriter *rewriter, int value, const tn_node *node) {
+    return value != TN_NO_VALUE && (tn_rewrite_is_served(rewriter, value) ||
+                                    !tn_rewrite_is_served(rewriter, node->outputs[0]));
+}
+
+static void replace_transposed(tn_rewriter *rewriter, int value, tn_perm perm) {
+    tn_replace(rewriter, tn_emit_transposed(rewriter, value, perm));
+}
+
+static void move_conv(tn_rewriter *rewriter, const tn_node *node) {
+    tn_draft conv = tn_draft_of(node);
+    tn_attr *channels_last = &conv.attrs[TN_CONV_WINDOW + TN_WINDOW_CHANNELS_LAST];
+    int rank = rank_of(rewriter, node->inputs[0]);
+    if (channels_last->i || rank < 3 || rank_of(rewriter, node->outputs[0]) != rank)
+        return;
+    channels_last->i = 1;
+    conv.inputs[TN_PRODUCT_X] = emit_last(rewriter, conv.inputs[TN_PRODUCT_X], rank);
+    conv.inputs[TN_PRODUCT_ADDEND] = emit_last(rewriter, conv.inputs[TN_PRODUCT_ADDEND], rank);
+    int result = tn_emit_draft(rewriter, &conv);
+    if (result != TN_NO_VALUE && tn_rewrite_is_served(rewriter, result))
+        replace_transposed(rewriter, result, to_first(rank));
+}
+
+static void sink_through_pool(tn_rewriter *rewriter, const tn_node *node) {
+    tn_draft pool = tn_draft_of(node);
+    tn_attr *channels_last = &pool.attrs[TN_POOL_WINDOW + TN_WINDOW_CHANNELS_LAST];
+    int rank = rank_of(rewriter, node->inputs[0]);
+    if (channels_last->i || node->output_count != 1 || !was_last(rewriter, node->inputs[0], rank))
+        return;
+    channels_last->i = 1;
+    pool.inputs[0] = emit_last(rewriter, node->inputs[0], rank);
+    int result = tn_emit_draft(rewriter, &pool);
+    if (is_served_as_well(rewriter, result, node))
+        replace_transposed(rewriter, result, to_first(rank));
+}
+
+/* Whether some input was channels last, and no other costs anything to make so. */
+static bool inputs_move_freely(const tn_rewriter *rewriter, const tn_node *node, int rank) {
+    bool gains = false;
+    if (rank < 3 || node->input_count > MOST_OPERANDS || node->output_count != 1)
+        return false;
+    for (int i = 0; i < node->input_count; i++) {
+        int input = node->inputs[i];
+        const tn_tensor *tensor = tn_known(rewriter, input);
+        if (was_last(rewriter, input, rank))
+            gains = true;
+        else if (input != TN_NO_VALUE &&
+                 (tensor->rank < 0 || tensor->rank > rank ||
+                  !(tn_is_constant(rewriter, input) || tn_perm_keeps_order(tensor, to_last(rank)))))
+            return false;
+    }
+    return gains;
+}
+
+static void sink_through_inputs(tn_rewriter *rewriter, const tn_node *node, const tn_attr *attrs) {
+    int rank = rank_of(rewriter, node->outputs[0]), inputs[MOST_OPERANDS];
+    if (!inputs_move_freely(rewriter, node, rank))
+        return;
+    for (int i = 0; i < node->input_count; i++) {
+        int input = node->inputs[i];
+        bool single = tn_element_count(tn_known(rewriter, input)) == 1;
+        inputs[i] =
+            single && !was_last(rewriter, input, rank) ? input : emit_last(rewriter, input, rank);
+    }
+    int result = tn_emit(&rewriter->emit, node->op, attrs, inputs, node->input_count);
+    if (is_served_as_well(rewriter, result, node))
+        replace_transposed(rewriter, result, to_first(rank));
+}
+
+static void sink_through_elementwise(tn_rewriter *rewriter, const tn_node *node) {
+    if (node->op->flags & TN_OP_ELEMENTWISE)
+        sink_through_inputs(rewriter, node, node->attrs);
+}
+
+static void move_axis(tn_attr *axis, int rank) {
+    axis->i = to_first(rank).axes[tn_axis(axis->i, rank)];
+}
+
+static void sink_through_concat(tn_rewriter *rewriter, const tn_node *node) {
+    tn_draft concat = tn_draft_of(node);
+    int rank = rank_of(rewriter, node->outputs[0]);
+    if (rank < 3)
+        return;
+    move_axis(&concat.attrs[TN_CONCAT_AXIS], rank);
+    sink_through_inputs(rewriter, node, concat.attrs);
+}
+
+static void sink_through_split(tn_rewriter *rewriter, const tn_node *node) {
+    tn_draft split = tn_draft_of(node);
+    int rank = rank_of(rewriter, node->inputs[0]), parts[MOST_OPERANDS];
+    if (node->output_count > MOST_OPERANDS || !was_last(rewriter, node->inputs[0], rank))
+        return;
+    move_axis(&split.attrs[TN_SPLIT_AXIS], rank);
+    split.inputs[0] = emit_last(rewriter, node->inputs[0], rank);
+    tn_emit_outputs(&rewriter->emit, node->op, split.attrs, split.inputs, node->input_count, parts,
+                    node->output_count);
+    if (!is_served_as_well(rewriter, parts[0], node) || rank_of(rewriter, parts[0]) != rank)
+        return;
+    for (int i = 0; i < node->output_count; i++)
+        parts[i] = tn_emit_transposed(rewriter, parts[i], to_first(rank));
+    if (rewriter->emit.status == TENON_OK)
+        tn_rewrite_commit(rewriter, parts, node->output_count);
+}
+
+/* What is left of `perm` once the result's axes in `dropped` are gone. */
+static tn_perm without_axes(tn_perm perm, uint32_t dropped) {
+    tn_perm rest = {0};
+    for (int i = 0; i < perm.rank; i++) {
+        if (dropped >> i & 1)
+            continue;
+        for (int j = 0; j < perm.rank; j++)
+            rest.axes[rest.rank] += !(dropped >> j & 1) && perm.axes[j] < perm.axes[i];
+        rest.rank++;
+    }
+    return rest;
+}
+
+static void sink_through_reduction(tn_rewriter *rewriter, const tn_node *node) {
+    int rank = rank_of(rewriter, node->inputs[0]), count = 0;
+    uint32_t reduced =
+        was_last(rewriter, node->inputs[0], rank) ? tn_known_reduced_axes(rewriter, node) : 0;
+    if (!reduced)
+        return;
+    int64_t axes[TN_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        if (reduced >> to_last(rank).axes[axis] & 1)
+            axes[count++] = axis;
+    tn_draft draft = tn_draft_of(node);
+    draft.inputs[0] = emit_last(rewriter, node->inputs[0], rank);
+    draft.inputs[1] = TN_NO_VALUE;
+    draft.attrs[TN_REDUCE_AXES] = (tn_attr){.ints = axes, .count = count};
+    int result = tn_emit_draft(rewriter, &draft);
+    uint32_t dropped = node->attrs[TN_REDUCE_KEEP_DIMS].i ? 0 : reduced;
+    if (is_served_as_well(rewriter, result, node))
+        replace_transposed(rewriter, result, without_axes(to_first(rank), dropped));
+}
+
+/* With the channels last, its vectors broadcast as they are. */
+static void sink_through_batch_norm(tn_rewriter *rewriter, const tn_node *node) {
+    const int *inputs = node->inputs;
+    int rank = rank_of(rewriter, inputs[0]);
+    if (!was_last(rewriter, inputs[0], rank) || tn_known(rewriter, inputs[0])->dims[1] < 0)
+        return;
+    for (int i = 0; i < node->input_count; i++)
+        if (tn_known(rewriter, inputs[i])->dtype != TENON_FLOAT32 ||
+            (i && (!tn_is_constant(rewriter, inputs[i]) || rank_of(rewriter, inputs[i]) != 1)))
+            return;
+    tn_emitter *emit = &rewriter->emit;
+    int epsilon = tn_emit_scalar(emit, TENON_FLOAT32, node->attrs[TN_BATCH_NORM_EPSILON].f);
+    int variance = tn_spell_binary(emit, &tn_op_add, inputs[4], epsilon);
+    int deviation = tn_spell_unary(emit, &tn_op_sqrt, variance);
+    int scale = tn_spell_binary(emit, &tn_op_div, inputs[1], deviation);
+    int shift = tn_spell_binary(emit, &tn_op_sub, inputs[2],
+                                tn_spell_binary(emit, &tn_op_mul, inputs[3], scale));
+    int scaled = tn_spell_binary(emit, &tn_op_mul, emit_last(rewriter, inputs[0], rank), scale);
+    int result = tn_spell_binary(emit, &tn_op_add, scaled, shift);
+    if (is_served_as_well(rewriter, result, node))
+        replace_transposed(rewriter, result, to_first(rank));
+}
+
+const tn_rewrite tn_channels_last_rewrites[] = {
+    {TN_STAGE_LAY_OUT, &tn_op_conv, move_conv},
+    {TN_STAGE_LAY_OUT, &tn_op_max_pool, sink_through_pool},
+    {TN_STAGE_LAY_OUT, &tn_op_average_pool, sink_through_pool},
+    {TN_STAGE_LAY_OUT, &tn_op_concat, sink_through_concat},
+    {TN_STAGE_LAY_OUT, &tn_op_split, sink_through_split},
+    {TN_STAGE_LAY_OUT, &tn_op_batch_norm, sink_through_batch_norm},
+    {TN_STAGE_LAY_OUT, &tn_op_reduce_sum, sink_through_reduction},
+    {TN_STAGE_LAY_OUT, &tn_op_reduce_mean, sink_through_reduction},
+    {TN_STAGE_LAY_OUT, &tn_op_reduce_l2, sink_through_reduction},
+    {TN_STAGE_LAY_OUT, &tn_op_reduce_max, sink_through_reduction},
+    {TN_STAGE_LAY_OUT, &tn_op_reduce_min, sink_through_reduction},
+    {TN_STAGE_LAY_OUT, NULL, sink_through_elementwise},
+    {0}};
