@@ -1,0 +1,130 @@
+"""Each rewrite fires where it should, and no result changes whether it fires or not."""
+
+import numpy as np
+import pytest
+
+from fusion_patterns import VARIANTS
+from sketch import Sketch, assert_same_results, planned_ops
+
+SIDE = 4
+DECLARED = {"static": "static", "dynamic": ["a", "b", "c", "d"], "unranked": None}
+
+
+def simd_serves():
+    g = Sketch()
+    g.output(g.Softmax(g.input(g.normal(2, 3))))
+    return g.load().plan()["nodes"][0]["backend"] == "simd"
+
+
+needs_simd = pytest.mark.skipif(not simd_serves(), reason="what is fused depends on the backend")
+
+
+def sketch_of(variant, declared):
+    g = Sketch()
+    x, y = (g.input(g.normal(SIDE, SIDE, SIDE, SIDE), declared) for _ in range(2))
+    g.output(variant(g, x, y, SIDE))
+    return g
+
+
+@needs_simd
+@pytest.mark.parametrize("variant", [v for v in VARIANTS if v.becomes], ids=str)
+def test_pattern_is_rewritten(variant):
+    assert planned_ops(sketch_of(variant, "static").load()) == variant.becomes
+
+
+@pytest.mark.parametrize("declared", DECLARED)
+@pytest.mark.parametrize("variant", VARIANTS, ids=str)
+def test_result_is_unchanged(variant, declared):
+    g = sketch_of(variant, DECLARED[declared])
+    assert_same_results(g.load().run(g.feeds), g.run_in_onnxruntime())
+
+
+def random_graph(seed):
+    """A chain of patterns, with some inner values read from outside so that they must survive."""
+    g = Sketch(seed)
+    n = int(g.random.choice([1, 2, 3, 5]))
+    declared = [n if g.random.random() < 0.7 else f"d{axis}" for axis in range(4)]
+    cubes = [g.input(g.normal(n, n, n, n), declared) for _ in range(2)]
+    for variant in g.random.choice(VARIANTS, size=g.random.integers(2, 6)):
+        cubes.append(variant(g, cubes[-1], str(g.random.choice(cubes)), n))
+    g.output(cubes[-1])
+    share = g.random.choice([0, 0.05, 0.2])
+    g.output(*(node.output[0] for node in g.nodes if g.random.random() < share))
+    return g
+
+
+@pytest.mark.parametrize("seed", range(1000))
+def test_random_graph_gives_the_unoptimised_result(seed):
+    g = random_graph(seed)
+    backend = [None, None, "simd", "onednn", "openblas"][seed % 5]
+    expected = g.load(optimize=False, backend="reference").run(g.feeds)
+    assert_same_results(g.load(backend=backend).run(g.feeds), expected, 1e-4)
+
+
+def encoder_attention(g, batch, tokens):
+    """As PyTorch exports it: sizes read from shapes, and no two of them equal."""
+    heads, depth = 3, 8
+    x = g.input(g.normal(batch, tokens, heads * depth), ["batch", "tokens", heads * depth])
+    visible = g.input(g.random.random((batch, 1, 1, tokens)) < 0.7, ["batch", 1, 1, "tokens"])
+
+    def project(perm):
+        rows = g.Add(g.MatMul(x, g.normal(heads * depth, heads * depth) / 5), g.normal(24))
+        shape = g.Concat(g.Slice(g.Shape(rows), [0], [2]), [-1], [depth], axis=0)
+        return g.Transpose(g.Reshape(rows, shape), perm=perm)
+
+    q, k, v = project((0, 2, 1, 3)), project((0, 2, 3, 1)), project((0, 2, 1, 3))
+    scale = g.Sqrt(g.Div(1.0, g.Sqrt(g.Cast(g.Gather(g.Shape(q), [-1]), to=1))))
+    scores = g.Add(g.MatMul(g.Mul(q, scale), g.Mul(k, scale)), g.Where(visible, 0.0, -np.inf))
+    weights = g.Softmax(scores)
+    mixed = g.Transpose(g.MatMul(g.Where(g.IsNaN(weights), 0.0, weights), v), perm=(0, 2, 1, 3))
+    leading = g.Concat(g.Gather(g.Shape(q), [0, 2]), [heads * depth], axis=0)
+    g.output(g.Reshape(mixed, leading))
+
+
+@needs_simd
+@pytest.mark.parametrize(("batch", "tokens"), [(1, 1), (2, 7), (5, 37)])
+def test_attention_with_dynamic_shapes(batch, tokens):
+    g = Sketch()
+    encoder_attention(g, batch, tokens)
+    model = g.load()
+    assert_same_results(model.run(g.feeds), g.run_in_onnxruntime())
+    ops = planned_ops(model)
+    assert (ops.count("fc"), ops.count("attention")) == (3, 1)
+    assert not {"transpose", "mul", "sqrt", "softmax"} & set(ops)
+
+
+@needs_simd
+@pytest.mark.parametrize("spatial", [(9,), (7, 6), (4, 5, 3)])
+def test_images_stay_channels_last_between_convolutions(spatial):
+    g = Sketch()
+    x = g.input(g.normal(2, 3, *spatial), ["batch", 3, *(None for _ in spatial)])
+    ones, twos = [1] * len(spatial), [2] * len(spatial)
+    first = g.MaxPool(g.Relu(g.Conv(x, g.normal(5, 3, *twos))), kernel_shape=twos)
+    both = g.Concat(first, g.Conv(first, g.normal(6, 5, *ones)), axis=1)
+    g.output(g.Flatten(g.GlobalAveragePool(g.Conv(both, g.normal(7, 11, *ones)))))
+    model = g.load()
+    assert_same_results(model.run(g.feeds), g.run_in_onnxruntime())
+    assert planned_ops(model).count("transpose") <= 1
+
+
+def test_nothing_is_fused_for_the_reference_backend():
+    g = Sketch()
+    g.output(g.Relu(g.Add(g.MatMul(g.input(g.normal(2, 3)), g.normal(3, 5)), g.normal(5))))
+    assert planned_ops(g.load(backend="reference")) == ["matmul", "add", "relu"]
+
+
+def test_integer_division_does_not_move_into_matmul():
+    g = Sketch()
+    x, y = np.array([[7, 5]]), np.array([[3], [9]])
+    g.output(g.MatMul(g.Div(g.input(x), 2), g.input(y)))
+    assert list(g.load().run(g.feeds).values()) == [(x // 2) @ y]
+
+
+def test_float64_keeps_the_precision_of_its_constants():
+    g = Sketch(dtype=np.float64)
+    x, weight, near_sixth = g.normal(3, 4), g.normal(4, 5), float(np.float32(1 / 6))
+    clipped = g.Clip(g.MatMul(g.input(x), weight), -0.1, 0.1)
+    g.output(g.Mul(g.Mul(clipped, g.Clip(g.Add(clipped, 3.0), 0.0, 6.0)), near_sixth))
+    expected = np.clip(x @ weight, -0.1, 0.1)
+    (result,) = g.load().run(g.feeds).values()
+    np.testing.assert_allclose(result, expected * (expected + 3) * near_sixth, rtol=1e-12)
