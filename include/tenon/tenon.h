@@ -250,8 +250,7 @@ inline tenon_options tenon_options_initial() {
     return options;
 }
 #else
-#define TENON_OPTIONS_INIT                                                                         \
-    { .size = sizeof(tenon_options) }
+#define TENON_OPTIONS_INIT {.size = sizeof(tenon_options)}
 #endif
 
 typedef struct tenon_model tenon_model;
@@ -333,6 +332,68 @@ typedef struct tenon_backend_info {
 /* The CPU backends, in order of preference. Asking about one loads it. */
 TENON_API size_t tenon_backend_count(void);
 TENON_API tenon_status tenon_backend(size_t index, tenon_backend_info *info);
+
+/* ---- Devices, and why one cannot serve ---- */
+
+/* Every CPU device and NVIDIA GPU, hidden and unusable ones too, as text or JSON. Like a model that
+ * may use a GPU, this starts the driver, which forked children then cannot use. */
+TENON_API tenon_status tenon_devices_describe(tenon_format format, char **text);
+
+/* Gathers this machine's facts as JSON. It starts the driver and loads NVIDIA's libraries, which
+ * can crash or hang, so before each such step `callback` gets the facts as they stand should that
+ * step never return. Its last call has them all. */
+typedef void (*tenon_facts_callback)(void *user, const char *facts);
+TENON_API tenon_status tenon_machine_probe(tenon_facts_callback callback, void *user);
+
+typedef struct tenon_gpu_info {
+    const char *name;
+    const char *capability; /* such as "8.6"; NULL if unknown */
+    const char *device;     /* such as "/gpu:0"; NULL if this GPU is hidden */
+    const char *problem;    /* why it cannot serve, or NULL if it can */
+    int driver_cuda;        /* the driver's API version, such as 12060; 0 if unknown */
+} tenon_gpu_info;
+
+typedef struct tenon_finding {
+    const char *code;     /* as in docs/troubleshooting.md */
+    const char *severity; /* "info", "warning" or "error" */
+    const char *cause;
+    const char *fix;
+} tenon_finding;
+
+/* Only tenon makes these three structs, so they may grow at their ends. */
+typedef struct tenon_diagnosis {
+    const tenon_gpu_info *const *gpus;
+    size_t gpu_count;
+    const tenon_finding *const *findings; /* root cause first */
+    size_t finding_count;
+    const char *device;  /* where a model that asks for the given device would run */
+    const char *problem; /* why that is not a GPU; NULL if it is, or if a CPU was asked for */
+    const char *facts;   /* as JSON */
+    const char *summary; /* the same for people, in lines of "topic\tfacts" */
+} tenon_diagnosis;
+
+/* Explains `facts`: those of tenon_machine_probe, or a report of `run_check --json`. `device` is
+ * the one wanted, or NULL. It loads no library. With NULL for `facts` it explains what only the
+ * calling process knows, such as a fork, and finds nothing unless that has loaded the driver
+ * already. */
+TENON_API tenon_status tenon_diagnose(const char *facts, const char *device,
+                                      tenon_diagnosis **diagnosis);
+TENON_API void tenon_diagnosis_free(tenon_diagnosis *diagnosis);
+
+/* One kind of GPU code in a binary. */
+typedef struct tenon_gpu_code {
+    char target[16]; /* machine code such as "sm_90a", or PTX such as "compute_90" */
+    int driver_cuda; /* the least driver API version that runs it; 0 if unknown */
+    size_t count;
+} tenon_gpu_code;
+
+/* Adds the GPU code in the bytes of an ELF or PE file to the sorted list code[0, *count). Other
+ * bytes are TENON_UNSUPPORTED, and a damaged file is TENON_IO_ERROR. */
+TENON_API tenon_status tenon_gpu_code_scan(const void *bytes, size_t size, tenon_gpu_code *code,
+                                           size_t capacity, size_t *count);
+/* Gives the index of the code that `gpu` would run, or fails with the reason why it runs none. */
+TENON_API tenon_status tenon_gpu_code_choose(const tenon_gpu_code *code, size_t count,
+                                             const tenon_gpu_info *gpu, size_t *index);
 
 #ifdef __cplusplus
 }

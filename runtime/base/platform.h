@@ -21,11 +21,28 @@ void tn_path_directory(const char *path, char directory[TN_PATH_BYTES]);
 /* Reads the start of a small text file, such as one in /proc. False if it cannot be read. */
 bool tn_file_read_text(const char *path, char *text, size_t capacity);
 
+typedef enum tn_access {
+    TN_ACCESS_MISSING,
+    TN_ACCESS_OK,
+    TN_ACCESS_DENIED,
+    TN_ACCESS_BLOCKED
+} tn_access;
+/* Really opens a device for writing. Its mode can deny that, and a container or a job block it. */
+tn_access tn_device_file_access(const char *path);
+/* The absolute path, with links resolved. False if there is no such file. */
+bool tn_path_resolve(const char *path, char resolved[TN_PATH_BYTES]);
+/* Visits the entries whose names start with `prefix`, in order of name, without "." and "..". */
+typedef void (*tn_folder_visitor)(void *user, const char *path, const char *name);
+void tn_folder_list(const char *folder, const char *prefix, tn_folder_visitor visit, void *user);
+/* The size of the file system that holds `folder`; 0 if unknown. */
+int64_t tn_folder_capacity(const char *folder);
+
 /* Libraries are never unloaded: their threads and exit handlers may still be about. */
 #define TN_LIBRARY_PREFIX "lib"
 #define TN_LIBRARY_SUFFIX ".so"
 typedef void (*tn_function)(void);
 tenon_status tn_library_open(const char *path, void **library);
+bool tn_library_is_loaded(const char *name);
 tn_function tn_library_function(void *library, const char *name);
 /* The file that `function` was loaded from, with links resolved. */
 bool tn_library_path(tn_function function, char path[TN_PATH_BYTES]);

@@ -1,0 +1,145 @@
+/* What the operating system tells, with no driver needed. */
+#include "diagnosis/probe/probe.h"
+#include "runtime/base/cpu.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef _WIN32
+#define OS_NAME "windows"
+#else
+#define OS_NAME "linux"
+#endif
+
+enum { NVIDIA = 0x10DE, INTEL = 0x8086, AMD = 0x1002, DISPLAY_CLASS = 0x03, BRIDGE_CLASS = 0x0680 };
+enum { TEXT_BYTES = 2048 };
+
+static bool read_in(const char *folder, const char *name, char text[TEXT_BYTES]) {
+    char path[TN_PATH_BYTES];
+    TN_SET_TEXT(path, "%s/%s", folder, name);
+    return tn_file_read_text(path, text, TEXT_BYTES);
+}
+
+/* Copies the rest of the line after `label`; leaves `value` if there is none. */
+static void copy_labelled(const char *text, const char *label, char *value, size_t capacity) {
+    const char *start = strstr(text, label);
+    if (!start)
+        return;
+    start += strlen(label);
+    start += strspn(start, " \t:");
+    tn_set_text(value, capacity, "%.*s", (int)strcspn(start, "\n"), start);
+}
+
+static void visit_pci_device(void *user, const char *path, const char *address) {
+    tn_machine *machine = user;
+    char text[TEXT_BYTES], class_text[16] = "", id[16] = "", *device;
+    if (!read_in(path, "uevent", text))
+        return;
+    copy_labelled(text, "PCI_CLASS=", class_text, sizeof class_text);
+    copy_labelled(text, "PCI_ID=", id, sizeof id);
+    long device_class = strtol(class_text, NULL, 16), vendor = strtol(id, &device, 16);
+    machine->nvswitch |= vendor == NVIDIA && device_class >> 8 == BRIDGE_CLASS;
+    if (device_class >> 16 != DISPLAY_CLASS)
+        return;
+    if (vendor == INTEL || vendor == AMD)
+        TN_SET_TEXT(machine->other_graphics, "%s", vendor == INTEL ? "Intel" : "AMD");
+    tn_gpu_facts *gpu = vendor == NVIDIA ? tn_probe_gpu_at(machine, address) : NULL;
+    if (!gpu)
+        return;
+    gpu->pci_device = (int)(strtol(device + (*device == ':'), NULL, 16) & 0xFFFF);
+    TN_SET_TEXT(gpu->name, "NVIDIA GPU 10de:%04x", (unsigned)gpu->pci_device);
+    copy_labelled(text, "DRIVER=", gpu->kernel_driver, sizeof gpu->kernel_driver);
+}
+
+static void visit_module_gpu(void *user, const char *path, const char *address) {
+    char text[TEXT_BYTES];
+    tn_gpu_facts *gpu = read_in(path, "information", text) ? tn_probe_gpu_at(user, address) : NULL;
+    if (!gpu)
+        return;
+    if (!strstr(text, "Unknown"))
+        copy_labelled(text, "Model:", gpu->name, sizeof gpu->name);
+    if (!strstr(text, "GPU-?"))
+        copy_labelled(text, "GPU UUID:", gpu->uuid, sizeof gpu->uuid);
+}
+
+/* The open and the closed module word their line differently; in both the release is the first
+ * word made of digits and dots. */
+static void read_module_release(tn_machine *machine) {
+    char text[TEXT_BYTES];
+    if (!read_in("/proc/driver/nvidia", "version", text))
+        return;
+    for (const char *word = text; (word = strchr(word, ' '));) {
+        size_t length = strspn(++word, "0123456789.");
+        if (memchr(word, '.', length) && (word[length] == ' ' || word[length] == '\n')) {
+            TN_SET_TEXT(machine->module_release, "%.*s", (int)length, word);
+            return;
+        }
+    }
+}
+
+static bool on_path(const char *program) {
+    for (const char *folders = getenv("PATH"); folders && *folders;) {
+        char path[TN_PATH_BYTES];
+        size_t length = strcspn(folders, ":");
+        TN_SET_TEXT(path, "%.*s/%s", (int)length, folders, program);
+        if (tn_file_exists(path))
+            return true;
+        folders += length + (folders[length] == ':');
+    }
+    return false;
+}
+
+static void find_scheduler(tn_machine *machine) {
+    static const struct {
+        const char *name, *job_variable, *program;
+    } schedulers[] = {{"Slurm", "SLURM_JOB_ID", "sbatch"},
+                      {"PBS", "PBS_JOBID", "pbsnodes"},
+                      {"LSF", "LSB_JOBID", "bsub"}};
+    for (int i = 0; i < TN_COUNT_OF(schedulers) && !*machine->scheduler; i++) {
+        machine->in_job = getenv(schedulers[i].job_variable);
+        if (machine->in_job || on_path(schedulers[i].program))
+            TN_SET_TEXT(machine->scheduler, "%s", schedulers[i].name);
+    }
+}
+
+static bool secure_boot_is_on(void) {
+    char variable[8] = ""; /* four bytes of attributes, then the value */
+    return tn_file_read_text(
+               "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c",
+               variable, sizeof variable) &&
+           variable[4] == 1;
+}
+
+void tn_probe_system(tn_machine *machine) {
+    char text[TEXT_BYTES];
+    TN_SET_TEXT(machine->os, OS_NAME);
+    TN_SET_TEXT(machine->cpu_isa, "%s", tn_isa_name(tn_cpu_isa()));
+    machine->cpu_count = tn_usable_cpu_count();
+    if (read_in("/proc", "cpuinfo", text))
+        copy_labelled(text, "model name", machine->cpu, sizeof machine->cpu);
+    machine->wsl = read_in("/proc/sys/kernel", "osrelease", text) &&
+                   (strstr(text, "microsoft") || strstr(text, "Microsoft"));
+    machine->container = tn_file_exists("/.dockerenv") || tn_file_exists("/run/.containerenv") ||
+                         tn_file_exists("/.singularity.d") || getenv("KUBERNETES_SERVICE_HOST");
+    machine->shared_memory_bytes = tn_folder_capacity("/dev/shm");
+    find_scheduler(machine);
+    tn_folder_list("/sys/bus/pci/devices", "", visit_pci_device, machine);
+    tn_folder_list("/proc/driver/nvidia/gpus", "", visit_module_gpu, machine);
+    machine->secure_boot = machine->gpu_count > 0 && secure_boot_is_on();
+}
+
+static void visit_gpu_node(void *user, const char *path, const char *name) {
+    tn_machine *machine = user;
+    char number = name[strlen("nvidia")];
+    if (number >= '0' && number <= '9' && machine->gpu_node != TN_ACCESS_OK)
+        machine->gpu_node = tn_device_file_access(path);
+}
+
+void tn_probe_device_nodes(tn_machine *machine) {
+    read_module_release(machine);
+    machine->control_node = tn_device_file_access("/dev/nvidiactl");
+    machine->uvm_node = tn_device_file_access("/dev/nvidia-uvm");
+    /* Opening a GPU's own node wakes it, so that is kept for explaining a failure. */
+    if (machine->driver_error && !machine->visible_devices.set)
+        tn_folder_list("/dev", "nvidia", visit_gpu_node, machine);
+}

@@ -1,0 +1,52 @@
+/* Which of NVIDIA's toolkits, drivers and libraries go with which GPUs. */
+#ifndef TENON_DIAGNOSIS_RELEASES_H
+#define TENON_DIAGNOSIS_RELEASES_H
+
+#include "diagnosis/machine.h"
+
+/* The major versions that the CUDA plugin can be built with. */
+enum { TN_OLDEST_CUDA = 11000, TN_NEWEST_CUDA = 13000 };
+
+static inline int tn_cuda_major(int cuda) {
+    return cuda / 1000 * 1000;
+}
+
+/* The first toolkit from 11.0 on that compiles for a GPU; 0 for one newer than these tables. */
+int tn_first_toolkit(int capability);
+/* The last toolkit and the last driver branch that serve a GPU; 0 while it is still served. */
+int tn_last_toolkit(int capability);
+int tn_last_driver_branch(int capability);
+/* Whether a toolkit's major version, and so its cuBLAS, still serves a GPU. */
+bool tn_toolkit_serves(int cuda, int capability);
+/* The first driver branch that runs programs of a CUDA version; 0 if unknown. */
+int tn_driver_branch_for(int cuda);
+/* For a version such as "9.11.0". */
+int tn_cudnn_least_capability(const char *version);
+
+typedef enum tn_library {
+    TN_CUDART,
+    TN_CUBLAS,
+    TN_CUDNN,
+    TN_NCCL,
+    TN_TENSORRT,
+    TN_LIBRARY_COUNT
+} tn_library;
+
+typedef struct tn_library_kind {
+    const char *name;
+    const char *stem;      /* its files' names, up to the version */
+    const char *package;   /* on PyPI, without the CUDA version */
+    const char *lost_work; /* what happens without it; NULL if no GPU works then */
+} tn_library_kind;
+
+extern const tn_library_kind tn_library_kinds[TN_LIBRARY_COUNT];
+
+/* The name by which the plugin for `cuda` loads a library. For TensorRT, only the stem. */
+typedef struct tn_soname {
+    char text[32];
+} tn_soname;
+tn_soname tn_library_soname(tn_library library, int cuda);
+/* The position in `libraries` of the file that this plugin would load, or -1. */
+int tn_machine_find_library(const tn_machine *machine, tn_library library, int cuda);
+
+#endif

@@ -1,0 +1,144 @@
+/* Has this build code for the GPU, and can the driver run it? */
+#include "diagnosis/releases.h"
+#include "diagnosis/rules/rules.h"
+
+/* The newest major version that both the GPU and, if possible, its present driver allow. */
+static int best_toolkit(const tn_machine *machine, int capability) {
+    int cuda = TN_NEWEST_CUDA, least = tn_cuda_major(tn_first_toolkit(capability));
+    while (cuda > TN_OLDEST_CUDA && !tn_toolkit_serves(cuda, capability))
+        cuda -= 1000;
+    /* CUDA 11 is only for GPUs that have nothing else. */
+    if (least && cuda > least && cuda - 1000 > TN_OLDEST_CUDA && machine->driver_cuda &&
+        machine->driver_cuda < cuda)
+        cuda -= 1000;
+    return cuda;
+}
+
+static const char *how_to_build(tn_case *c, int capability) {
+    const tn_machine *machine = c->machine;
+    int cuda = best_toolkit(machine, capability), first = tn_first_toolkit(capability);
+    if (!first)
+        return tn_say(c, "build tenon with a CUDA toolkit that knows capability %s",
+                      tn_capability_name(capability).text);
+    const char *toolkit =
+        first > cuda ? tn_say(c, "%s or a later %d.x", tn_cuda_name(first).text, cuda / 1000)
+                     : tn_say(c, "%d", cuda / 1000);
+    const char *driver =
+        machine->driver_cuda && machine->driver_cuda < cuda
+            ? tn_say(c, ", and update the driver to %d or newer", tn_driver_branch_for(cuda))
+            : "; the driver needs no update";
+    return tn_say(c, "build tenon with the nvcc of CUDA %s on PATH and CUDAARCHS=%d%s", toolkit,
+                  capability, machine->driver_cuda ? driver : "");
+}
+
+static tn_outcome beyond_every_build(tn_case *c, const tn_gpu_facts *gpu) {
+    int capability = gpu->capability;
+    const char *cause = tn_say(
+        c,
+        "%s has compute capability %s, which CUDA dropped after %s, and tenon's GPU code needs %s",
+        gpu->name, tn_capability_name(capability).text,
+        tn_cuda_name(tn_last_toolkit(capability)).text,
+        c->plugin ? tn_say(c, "CUDA %d in this build", c->plugin->cuda / 1000) : "CUDA 12 or 13");
+    if (!tn_toolkit_serves(TN_OLDEST_CUDA, capability))
+        return (tn_outcome){TN_BLOCK, cause,
+                            tn_say(c,
+                                   "no driver update helps (%d is the last branch for this GPU), "
+                                   "nor does another build; tenon runs on the CPU",
+                                   tn_last_driver_branch(capability))};
+    return (tn_outcome){TN_BLOCK, cause,
+                        tn_say(c,
+                               "only a CUDA 11 build could use it, which is untried, and cuDNN 9 "
+                               "never can; no driver update helps "
+                               "(%d is the last branch for this GPU); tenon runs on the CPU",
+                               tn_last_driver_branch(capability))};
+}
+
+static tn_outcome no_code(tn_case *c, int item) {
+    const tn_gpu_facts *gpu = &c->machine->gpus[item];
+    if (!gpu->capability)
+        return gpu->cuda_index < 0 || c->explained
+                   ? TN_NO_FINDING
+                   : (tn_outcome){TN_BLOCK,
+                                  tn_say(c, "the driver gives no capability for %s", gpu->name),
+                                  "reinstall the driver"};
+    tn_plugin_fit fit =
+        c->plugin ? tn_fit_plugin(c->machine, c->plugin, gpu->capability) : TN_PLUGIN_DAMAGED;
+    if (fit > TN_PLUGIN_LACKS_CODE)
+        return TN_NO_FINDING;
+    if (!tn_toolkit_serves(TN_OLDEST_CUDA + 1000, gpu->capability))
+        return beyond_every_build(c, gpu);
+    if (fit == TN_PLUGIN_DAMAGED)
+        return TN_NO_FINDING;
+    return (tn_outcome){
+        TN_BLOCK,
+        tn_say(c, "%s has compute capability %s, and this build (CUDA %d) has code only for %s",
+               gpu->name, tn_capability_name(gpu->capability).text, c->plugin->cuda / 1000,
+               c->plugin->code),
+        how_to_build(c, gpu->capability)};
+}
+
+static tn_outcome no_plugin(tn_case *c, int item) {
+    const tn_gpu_facts *gpu = &c->machine->gpus[item];
+    if (c->plugin || (gpu->capability ? !tn_toolkit_serves(TN_OLDEST_CUDA + 1000, gpu->capability)
+                                      : tn_all_gpus_too_old(c->machine)))
+        return TN_NO_FINDING;
+    return (tn_outcome){
+        TN_BLOCK,
+        "this tenon was built without CUDA: there is no libtenon_cuda plugin beside its library",
+        gpu->capability ? how_to_build(c, gpu->capability)
+                        : "build tenon with the nvcc of CUDA 12 or 13 on PATH"};
+}
+
+static tn_outcome damaged_plugin(tn_case *c, int item) {
+    const tn_plugin_facts *plugin = &c->machine->plugins[item];
+    if (!*plugin->damage)
+        return TN_NO_FINDING;
+    return (tn_outcome){plugin == c->plugin ? TN_BLOCK : TN_WARNING,
+                        tn_say(c, "%s is damaged: %s", plugin->path, plugin->damage),
+                        "install or build tenon again"};
+}
+
+static const char *newer_driver(tn_case *c, int cuda, int capability) {
+    int branch = tn_driver_branch_for(cuda), last = tn_last_driver_branch(capability);
+    const char *where = c->machine->wsl         ? " in Windows"
+                        : c->machine->container ? " on the host"
+                                                : "";
+    if (!branch)
+        return tn_say(c, "update the driver%s to one for CUDA %s", where, tn_cuda_name(cuda).text);
+    return tn_say(c, "update the driver%s to %d or newer%s", where, branch,
+                  last ? tn_say(c, " (%d is the last for this GPU)", last) : "");
+}
+
+static tn_outcome old_driver(tn_case *c, int item) {
+    const tn_machine *machine = c->machine;
+    int capability = machine->gpus[item].capability;
+    tn_plugin_fit fit =
+        c->plugin ? tn_fit_plugin(machine, c->plugin, capability) : TN_PLUGIN_DAMAGED;
+    if (fit != TN_PLUGIN_NEEDS_DRIVER && fit != TN_PLUGIN_NEEDS_DRIVER_FOR_PTX)
+        return TN_NO_FINDING;
+    const char *driver =
+        tn_say(c, "the driver%s%s supports CUDA up to %s", *machine->driver_release ? " " : "",
+               machine->driver_release, tn_cuda_name(machine->driver_cuda).text);
+    if (fit == TN_PLUGIN_NEEDS_DRIVER_FOR_PTX)
+        return (tn_outcome){
+            TN_BLOCK,
+            tn_say(c, "%s, and for capability %s this build has only PTX, from CUDA %s", driver,
+                   tn_capability_name(capability).text, tn_cuda_name(c->plugin->ptx_cuda).text),
+            tn_say(c, "%s, or build tenon with CUDAARCHS=%d",
+                   newer_driver(c, c->plugin->ptx_cuda, capability), capability)};
+    int older = best_toolkit(machine, capability);
+    return (tn_outcome){
+        TN_BLOCK, tn_say(c, "%s, and this build needs CUDA %d", driver, c->plugin->cuda / 1000),
+        tn_say(c, "%s%s", newer_driver(c, c->plugin->cuda, capability),
+               older <= machine->driver_cuda
+                   ? tn_say(c, ", or keep it and use a CUDA %d build of tenon", older / 1000)
+                   : "")};
+}
+
+const tn_rule tn_code_rules[] = {
+    {"library_corrupt", TN_EACH_PLUGIN, damaged_plugin},
+    {"capability_unsupported", TN_EACH_GPU, no_code},
+    {"built_without_cuda", TN_EACH_GPU, no_plugin},
+    {"driver_too_old", TN_EACH_GPU, old_driver},
+    {0},
+};

@@ -1,0 +1,63 @@
+/* Have other processes left room on the GPU? */
+#include "diagnosis/rules/rules.h"
+
+/* Less than any context takes. */
+#define LEAST_FREE_BYTES ((int64_t)128 << 20)
+
+static bool is_taken(const tn_gpu_facts *gpu) {
+    return gpu->compute_mode == TN_MODE_PROHIBITED ||
+           (gpu->compute_mode == TN_MODE_EXCLUSIVE && gpu->process_count > 0);
+}
+
+static bool is_full(const tn_gpu_facts *gpu) {
+    return gpu->free_bytes >= 0 && gpu->free_bytes < LEAST_FREE_BYTES;
+}
+
+static const char *or_another_gpu(tn_case *c) {
+    for (int i = 0; c->plugin && i < c->machine->gpu_count; i++) {
+        const tn_gpu_facts *gpu = &c->machine->gpus[i];
+        if (gpu->cuda_index >= 0 && !is_taken(gpu) && !is_full(gpu) &&
+            tn_fit_plugin(c->machine, c->plugin, gpu->capability) == TN_PLUGIN_SERVES)
+            return tn_say(c, "use /gpu:%d, which is free; or ", gpu->cuda_index);
+    }
+    return "";
+}
+
+/* Another library in this very process may be the GPU's user, and then its context is ours too. */
+static tn_effect effect_of_other_users(const tn_case *c) {
+    return c->machine->driver_preloaded ? TN_WARNING : TN_BLOCK_FOR_NOW;
+}
+
+static tn_outcome busy(tn_case *c, int item) {
+    const tn_gpu_facts *gpu = &c->machine->gpus[item];
+    if (gpu->cuda_index < 0 || !is_taken(gpu))
+        return TN_NO_FINDING;
+    bool prohibited = gpu->compute_mode == TN_MODE_PROHIBITED;
+    return (tn_outcome){
+        prohibited ? TN_BLOCK_FOR_NOW : effect_of_other_users(c),
+        tn_say(c, "/gpu:%d (%s) is in %s", gpu->cuda_index, gpu->name,
+               prohibited ? "the compute mode that prohibits all use"
+                          : "exclusive mode, and a process holds it"),
+        tn_say(c, "%s%sallow sharing with `sudo nvidia-smi -i %s -c 0`", or_another_gpu(c),
+               prohibited ? "" : "wait for that process, or ",
+               gpu->smi_index >= 0 ? tn_say(c, "%d", gpu->smi_index) : gpu->bus_id)};
+}
+
+static tn_outcome full(tn_case *c, int item) {
+    const tn_gpu_facts *gpu = &c->machine->gpus[item];
+    if (gpu->cuda_index < 0 || !is_full(gpu))
+        return TN_NO_FINDING;
+    return (tn_outcome){
+        effect_of_other_users(c),
+        tn_say(c, "/gpu:%d (%s) has only %d of its %d MiB free, too little to start on",
+               gpu->cuda_index, gpu->name, (int)(gpu->free_bytes >> 20),
+               (int)(gpu->memory_bytes >> 20)),
+        tn_say(c, "%swait for or end the processes that `nvidia-smi` shows on it",
+               or_another_gpu(c))};
+}
+
+const tn_rule tn_load_rules[] = {
+    {"gpu_busy", TN_EACH_GPU, busy},
+    {"gpu_out_of_memory", TN_EACH_GPU, full},
+    {0},
+};

@@ -1,0 +1,104 @@
+/* Is there a GPU at all, and was this process given one? */
+#include "diagnosis/probe/nvidia_api.h"
+#include "diagnosis/rules/rules.h"
+
+#include <string.h>
+
+/* With no driver the capability is unknown, but NVIDIA's PCI numbers rose with its generations. */
+enum { FIRST_MAXWELL_PCI_DEVICE = 0x1340, LEAST_TRIED_CAPABILITY = 50 };
+
+bool tn_all_gpus_too_old(const tn_machine *machine) {
+    for (int i = 0; i < machine->gpu_count; i++) {
+        const tn_gpu_facts *gpu = &machine->gpus[i];
+        if (gpu->capability ? gpu->capability >= LEAST_TRIED_CAPABILITY
+                            : !gpu->pci_device || gpu->pci_device >= FIRST_MAXWELL_PCI_DEVICE)
+            return false;
+    }
+    return machine->gpu_count > 0;
+}
+
+static bool driver_finds_nothing(const tn_machine *machine) {
+    return !machine->driver_error || machine->driver_error == TN_CU_NO_DEVICE ||
+           machine->driver_error == TN_CU_STUB_LIBRARY;
+}
+
+/* A driver that fails in its own way has a GPU behind it, even if /sys shows none. */
+static bool has_no_hardware(const tn_machine *machine) {
+    bool nvml_finds_nothing =
+        !machine->nvml_error || machine->nvml_error == TN_NVML_DRIVER_NOT_LOADED;
+    return machine->gpu_count == 0 && driver_finds_nothing(machine) && nvml_finds_nothing &&
+           !*machine->stopped_in;
+}
+
+static const char *how_to_ask(const tn_machine *machine) {
+    if (strcmp(machine->scheduler, "PBS") == 0)
+        return "ask for one with `qsub -I -l select=1:ngpus=1`, and run there";
+    if (strcmp(machine->scheduler, "LSF") == 0)
+        return "ask for one with `bsub -Is -gpu num=1 run_check`";
+    return "ask for one with `srun --gres=gpu:1 run_check`, or put `#SBATCH --gres=gpu:1` in the "
+           "job "
+           "script; `sinfo -o '%P %G'` lists the partitions that have GPUs";
+}
+
+static tn_outcome outside_allocation(tn_case *c, int item) {
+    const tn_machine *machine = c->machine;
+    (void)item;
+    if (!*machine->scheduler || c->visible_count > 0)
+        return TN_NO_FINDING;
+    if (!machine->in_job && has_no_hardware(machine))
+        return (tn_outcome){TN_ABSENCE,
+                            tn_say(c,
+                                   "there is no GPU here: this looks like a login node of a %s "
+                                   "cluster, outside any job",
+                                   machine->scheduler),
+                            how_to_ask(machine)};
+    bool fenced_off = *machine->driver_path && driver_finds_nothing(machine) &&
+                      (c->numbered_count == 0 || machine->gpu_node == TN_ACCESS_BLOCKED);
+    if (machine->in_job && (has_no_hardware(machine) || fenced_off || tn_job_has_no_gpu(c)))
+        return (tn_outcome){TN_ABSENCE,
+                            tn_say(c, "this %s job was given no GPU", machine->scheduler),
+                            how_to_ask(machine)};
+    return TN_NO_FINDING;
+}
+
+static tn_outcome container_without_gpu(tn_case *c, int item) {
+    const tn_machine *machine = c->machine;
+    (void)item;
+    bool none_listed = machine->nvml && !machine->nvml_error && c->numbered_count == 0;
+    bool no_nodes =
+        machine->control_node == TN_ACCESS_MISSING && (!machine->nvml || machine->nvml_error);
+    if (c->explained || !machine->container || machine->gpu_count == 0 || c->visible_count > 0 ||
+        !driver_finds_nothing(machine) || !(none_listed || no_nodes))
+        return TN_NO_FINDING;
+    const tn_variable *variable = &machine->container_devices;
+    return (tn_outcome){
+        TN_BLOCK,
+        tn_say(c, "the host has %d NVIDIA GPU%s, and this container was given none%s",
+               machine->gpu_count, machine->gpu_count == 1 ? "" : "s",
+               variable->set ? tn_say(c, " (NVIDIA_VISIBLE_DEVICES=%s)", variable->value) : ""),
+        "start it with `docker run --gpus all`, `podman run --device nvidia.com/gpu=all`, "
+        "`apptainer "
+        "run --nv` or, in Kubernetes, a limit of `nvidia.com/gpu: 1`"};
+}
+
+static tn_outcome no_gpu(tn_case *c, int item) {
+    const tn_machine *machine = c->machine;
+    (void)item;
+    if (c->explained || !has_no_hardware(machine))
+        return TN_NO_FINDING;
+    const char *cause = "this machine has no NVIDIA GPU";
+    if (machine->wsl)
+        return (tn_outcome){TN_ABSENCE, "WSL shows no NVIDIA GPU",
+                            "if the computer has one, install NVIDIA's driver in Windows, never "
+                            "inside WSL, and run `wsl --update`"};
+    if (*machine->other_graphics)
+        cause = tn_say(c, "%s; its %s graphics cannot run CUDA", cause, machine->other_graphics);
+    return (tn_outcome){TN_ABSENCE, cause, "none is needed: tenon runs on the CPU"};
+}
+
+const tn_rule tn_presence_rules[] = {
+    {"no_gpu_allocated", TN_ONCE, outside_allocation},
+    {"no_gpu_allocated", TN_ONCE, container_without_gpu},
+    {"no_gpu", TN_ONCE, no_gpu},
+    {0},
+};
