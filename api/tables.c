@@ -1,5 +1,6 @@
 #include "api/tables.h"
 
+#include "api/gpus.h"
 #include "backends/reference/reference.h"
 #include "backends/simd/simd.h"
 #include "ops/attention/attention.h"
@@ -35,16 +36,6 @@ static const struct tn_rewrite *const rewrites[] = {
 };
 
 const tn_catalog tn_builtin_catalog = {families, rewrites};
-
-static tenon_status tn_open_gpu(int index, tn_gpu *gpu) {
-    (void)index;
-    (void)gpu;
-    return tn_fail(TENON_DEVICE_UNAVAILABLE, "this build has no GPU backend");
-}
-
-static void tn_list_gpus(tn_text *text) {
-    (void)text;
-}
 
 static const char *const onednn_ops[] = {"matmul", "fc", "conv", "max_pool", "average_pool", NULL};
 static const char *const openblas_ops[] = {"matmul", "fc", "conv", NULL};
