@@ -1,0 +1,103 @@
+/* Every call into OpenBLAS. It always runs on one thread, and tenon's pool splits the work: its own
+ * threading has one count for the whole process, which models running side by side would race to
+ * change. */
+#include "backends/openblas/blas.h"
+
+#include <cblas.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MULTIPLY_ADDS_TO_SHARE = 1 << 18 };
+
+static bool has_own_pool;
+/* OpenBLAS keeps work buffers for only so many callers at once. */
+static int most_threads = 64;
+
+static atomic_flag pool_lock = ATOMIC_FLAG_INIT;
+static int pool_holders, host_pool_threads;
+
+tenon_status blas_start(tn_backend_facts *facts) {
+    if (openblas_get_parallel() == OPENBLAS_SEQUENTIAL)
+        return tn_unsupported("this OpenBLAS is a serial build, which may not be safe to call from "
+                              "several threads; use its OpenMP or pthread build");
+    has_own_pool = openblas_get_parallel() == OPENBLAS_THREAD;
+    const char *config = openblas_get_config(), *limit = strstr(config, "MAX_THREADS=");
+    if (limit)
+        most_threads = (int)strtol(strchr(limit, '=') + 1, NULL, 10);
+    *facts = (tn_backend_facts){.library = "OpenBLAS", .landmark = (tn_function)cblas_sgemm};
+    if (sscanf(config, "OpenBLAS %31s", facts->version) != 1)
+        (void)snprintf(facts->version, sizeof facts->version, "unknown");
+    (void)snprintf(facts->isa, sizeof facts->isa, "%s", openblas_get_corename());
+    return TENON_OK;
+}
+
+int blas_useful_threads(const tn_launch *launch, double multiply_adds) {
+    if (multiply_adds < MULTIPLY_ADDS_TO_SHARE || most_threads < 1)
+        return 1;
+    return launch->threads < most_threads ? launch->threads : most_threads;
+}
+
+/* The first holder turns a pthread build's pool off, and the last gives the host its count back. */
+static void change_pool_holders(int change) {
+    if (!has_own_pool)
+        return;
+    while (atomic_flag_test_and_set(&pool_lock))
+        continue;
+    if (pool_holders == 0) {
+        host_pool_threads = openblas_get_num_threads();
+        openblas_set_num_threads(1);
+    }
+    pool_holders += change;
+    if (pool_holders == 0)
+        openblas_set_num_threads(host_pool_threads);
+    atomic_flag_clear(&pool_lock);
+}
+
+void blas_parallel_for(int threads, int64_t count, tn_range_task task, void *argument) {
+    int host_threads = tn_parallel_exchange_threads(1);
+    change_pool_holders(1);
+    tn_parallel_for(threads, count, 1, task, argument);
+    change_pool_holders(-1);
+    tn_parallel_exchange_threads(host_threads);
+}
+
+static CBLAS_TRANSPOSE transposed_if(bool condition) {
+    return condition ? CblasTrans : CblasNoTrans;
+}
+
+/* gemm would pack all of b to use it once. */
+static void multiply_row(const tn_gemm *g) {
+    CBLAS_TRANSPOSE transpose = transposed_if(!g->transpose_b);
+    blasint rows = g->transpose_b ? g->n : g->k, columns = g->transpose_b ? g->k : g->n;
+    blasint step = g->transpose_a ? g->a_pitch : 1;
+    /* With a beta of 0, some versions of gemv keep a NaN that was in the output. */
+    if (!g->accumulate)
+        memset(g->c, 0, (size_t)g->n * g->element_size);
+    if (g->element_size == sizeof(float))
+        cblas_sgemv(CblasRowMajor, transpose, rows, columns, (float)g->alpha, (const float *)g->b,
+                    g->b_pitch, (const float *)g->a, step, 1, (float *)g->c, 1);
+    else
+        cblas_dgemv(CblasRowMajor, transpose, rows, columns, g->alpha, (const double *)g->b,
+                    g->b_pitch, (const double *)g->a, step, 1, (double *)g->c, 1);
+}
+
+static void multiply_fitting(const tn_gemm *g) {
+    CBLAS_TRANSPOSE a = transposed_if(g->transpose_a), b = transposed_if(g->transpose_b);
+    if (g->m == 1)
+        multiply_row(g);
+    else if (g->element_size == sizeof(float))
+        cblas_sgemm(CblasRowMajor, a, b, g->m, g->n, g->k, (float)g->alpha, (const float *)g->a,
+                    g->a_pitch, (const float *)g->b, g->b_pitch, g->accumulate, (float *)g->c,
+                    g->c_pitch);
+    else
+        cblas_dgemm(CblasRowMajor, a, b, g->m, g->n, g->k, g->alpha, (const double *)g->a,
+                    g->a_pitch, (const double *)g->b, g->b_pitch, g->accumulate, (double *)g->c,
+                    g->c_pitch);
+}
+
+void blas_multiply(const tn_gemm *gemm) {
+    tn_gemm_within(gemm, sizeof(blasint) < sizeof(int64_t) ? INT32_MAX : INT64_MAX,
+                   multiply_fitting);
+}
