@@ -1,0 +1,7 @@
+#include "backends/onednn/kernels.h"
+
+static const tn_kernel *const families[] = {dnn_linear_kernels, dnn_conv_kernels, dnn_pool_kernels,
+                                            NULL};
+static const tn_backend backend = {.name = "onednn", .families = families, .start = dnn_start};
+
+const tn_backend *const tn_plugin_backend = &backend;
