@@ -37,6 +37,7 @@ static bool read_attribute(const tn_onnx_scope *scope, tn_span message, tn_onnx_
             return false;
         message = scope->arguments[index].message;
     }
+    scope->importer->inlined_attribute_bytes += scope->prefix ? message.size : 0;
     /* Neither a hint of the first opsets nor a tool's private note changes a result. */
     bool harmless = tn_span_is(name, "consumed_inputs") || (name.size && name.data[0] == '_');
     *read = (tn_onnx_attribute){scope->importer, name, message, value_field(message), harmless};
@@ -55,6 +56,8 @@ tenon_status tn_onnx_add_attributes(const tn_onnx_scope *scope, tn_span owner, i
     node->attributes = all;
     for (tn_span message; tn_proto_next(&owner, field, &message);)
         node->attribute_count += read_attribute(scope, message, &all[node->attribute_count]);
+    if (scope->importer->inlined_attribute_bytes > TN_ONNX_MAX_INLINED_BYTES)
+        return tn_unsupported("inlined, the model's functions have more than 1 GiB of attributes");
     return TENON_OK;
 }
 

@@ -16,7 +16,8 @@ typedef struct tn_importer {
     tn_pool pool;        /* freed when the import ends */
     tn_names operators;  /* of tn_onnx_operator */
     tn_names side_files; /* of tn_buffer, by location */
-    tn_names opsets;     /* the model's, as int, by domain */
+    size_t inlined_attribute_bytes;
+    tn_names opsets; /* the model's, as int, by domain */
 } tn_importer;
 
 static inline char *tn_onnx_string(tn_pool *pool, tn_span span) {

@@ -103,6 +103,16 @@ static tenon_status import_body(tn_onnx_scope *body, tn_span function, tn_onnx_n
     return TENON_OK;
 }
 
+/* Every name in a function's body starts with the call's, so only so much of that is kept. */
+static const char *bounded_tail(const char *name) {
+    enum { LONGEST = 512 };
+    size_t length = strlen(name);
+    const char *tail = length > LONGEST ? name + length - LONGEST : name;
+    while ((*tail & 0xC0) == 0x80)
+        tail++;
+    return tail;
+}
+
 static tenon_status inline_function(const tn_onnx_scope *scope, tn_span function,
                                     tn_onnx_node *call) {
     if (scope->nesting >= TN_ONNX_MAX_NESTING)
@@ -113,7 +123,7 @@ static tenon_status inline_function(const tn_onnx_scope *scope, tn_span function
                           .graph = scope->graph,
                           .nesting = scope->nesting + 1,
                           .opsets = &opsets,
-                          .prefix = call->emit->name,
+                          .prefix = bounded_tail(call->emit->name),
                           .arguments = call->attributes,
                           .argument_count = call->attribute_count};
     tenon_status status =

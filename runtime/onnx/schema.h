@@ -90,9 +90,10 @@ enum { ONNX_DIM_VALUE = 1, ONNX_DIM_NAME = 2 };
 enum {
     TN_ONNX_MAX_NESTING = 48,
     TN_ONNX_MAX_NODES = 1000000,
-    TN_ONNX_MAX_PORTS = 16384,    /* inputs, or outputs, of a graph or a node */
-    TN_ONNX_MAX_ATTRIBUTES = 256, /* of a node */
-    TN_ONNX_MAX_LIST = 1 << 24    /* items of an attribute */
+    TN_ONNX_MAX_PORTS = 16384,           /* inputs, or outputs, of a graph or a node */
+    TN_ONNX_MAX_ATTRIBUTES = 256,        /* of a node */
+    TN_ONNX_MAX_INLINED_BYTES = 1 << 30, /* of the attributes of all functions' nodes */
+    TN_ONNX_MAX_LIST = 1 << 24           /* items of an attribute */
 };
 
 /* Checks every message that the importer reads, so that reading one cannot end early. */

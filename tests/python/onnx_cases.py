@@ -18,17 +18,17 @@ import tenon
 
 FOLDER = Path(onnx.__file__).parent / "backend/test/data/node"
 RTOL, ATOL = 1e-3, 1e-7  # The suite's own.
+INTEGERS = [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
 ORDINARY = {
     getattr(TensorProto, name)
-    for name in ("BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE")
-    + tuple(f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64))
+    for name in ("BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE", *INTEGERS)
 }
-# Their expected numbers are one draw of NumPy's generator, so only dtypes and shapes can be checked.
+# Their expected numbers are one draw of NumPy's generator, so only dtypes and shapes count.
 RANDOM = {"Bernoulli", "Multinomial"} | {
     f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")
 }
 
-# Constant inputs reach the folder and the kernels that pack weights; the rest, each kind of backend.
+# Options, and the first input to turn into a constant: those reach folding and packed kernels.
 WAYS = {
     "by default": ({}, None),
     "on reference, unoptimised": ({"backend": "reference", "optimize": False}, None),

@@ -190,6 +190,15 @@ def test_functions_cannot_expand_without_end():
         load(model_of_calls(40, 2))
 
 
+def test_calls_cannot_multiply_an_attribute_without_end():
+    model = model_of_calls(12, 2, last="LeakyRelu")
+    model.graph.node[0].attribute.add(name="alpha", f=0.5, doc_string="x" * 2**20)
+    for node in (node for function in model.functions for node in function.node):
+        node.attribute.add(name="alpha", ref_attr_name="alpha")
+    with pytest.raises(tenon.UnsupportedError, match="more than 1 GiB of attributes"):
+        load(model)
+
+
 def test_subgraphs_cannot_nest_without_end():
     graph = b""
     for _ in range(2000):
