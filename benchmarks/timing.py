@@ -1,5 +1,6 @@
 """Interleaved timing: the runtimes take turns, so a slow spell of the machine hits them all."""
 
+import os
 import subprocess
 import sys
 import time
@@ -40,7 +41,9 @@ def time_import(module: str) -> list[float]:
         "import time, numpy; start = time.perf_counter(); "
         f"import {module}; print(time.perf_counter() - start)"
     )
-    return [float(subprocess.check_output([sys.executable, "-c", script]))]
+    # An installed package has its bytecode; the first turn writes a checkout's.
+    environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
+    return [float(subprocess.check_output([sys.executable, "-c", script], env=environment))]
 
 
 def interleave(turns: Sequence[Turn], rounds: int) -> list[list[float]]:
