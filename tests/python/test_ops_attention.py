@@ -108,8 +108,8 @@ def test_multi_head_attention(padding):
 
 @pytest.mark.parametrize(
     ("steps", "past", "lengths"),
-    [(3, 0, [3, 3]), (1, 4, [5, 5]), (1, 4, [5, 3]), (3, 2, [5])],
-    ids=["prompt", "token", "uneven token", "second prompt"],
+    [(3, 0, [3, 3]), (1, 4, [5, 5]), (1, 4, [5, 3]), (1, 8, [5, 3]), (3, 2, [5])],
+    ids=["prompt", "token", "uneven token", "spare room", "second prompt"],
 )
 @pytest.mark.parametrize(
     "attributes",
