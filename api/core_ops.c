@@ -1,5 +1,6 @@
 /* The ops that have a function of their own. */
 #include "api/handles.h"
+#include "runtime/base/text.h"
 
 static tenon_attribute ints(const char *name, const int64_t *values, size_t count) {
     return (tenon_attribute){.name = name, .ints = values, .count = count};
@@ -21,8 +22,19 @@ tenon_status tenon_fill_constant(tenon_graph *graph, tenon_dtype dtype, int rank
     return tenon_graph_add_op(graph, "fill_constant", NULL, 0, attributes, 3, result, 1);
 }
 
+static tenon_status check_plain_activation(const char *activation) {
+    static const char *const with_parameters[] = {"clip", "hard_sigmoid", "leaky_relu"};
+    for (int i = 0; activation && i < TN_COUNT_OF(with_parameters); i++)
+        if (tn_equal_ignoring_case(activation, with_parameters[i]))
+            return tn_invalid("the activation '%s' has parameters: add the fc with "
+                              "tenon_graph_add_op, and give activation_alpha and activation_beta",
+                              activation);
+    return TENON_OK;
+}
+
 tenon_status tenon_fc(tenon_graph *graph, tenon_value input, tenon_value weight, tenon_value bias,
                       int in_num_col_dims, const char *activation, tenon_value *result) {
+    TN_TRY(check_plain_activation(activation));
     const tenon_value inputs[] = {input, weight, bias};
     const int64_t row_axes = in_num_col_dims;
     const tenon_attribute attributes[] = {

@@ -1,4 +1,4 @@
-"""Attention layers, with shapes that ONNX's own cases never leave open, and ONNX Runtime's forms."""
+"""Attention layers with shapes left open, and in the forms that ONNX Runtime writes."""
 
 import numpy as np
 import pytest

@@ -1,5 +1,7 @@
 """Matrix products, in what ONNX's own cases leave out."""
 
+import ctypes
+
 import numpy as np
 import pytest
 
@@ -94,6 +96,18 @@ def test_integer_products_are_exact():
 def test_a_mistake_is_named(op, shapes, attributes, message):
     with pytest.raises(tenon.InvalidArgumentError, match=message):
         evaluate(getattr(ops, op), *(noise(*shape) for shape in shapes), **attributes)
+
+
+def test_the_c_function_refuses_an_activation_whose_parameters_it_cannot_give(build_dir):
+    library = ctypes.CDLL(str(build_dir / "lib/libtenon.so"))
+    library.tenon_last_error.restype = ctypes.c_char_p
+    graph, x, y = ctypes.c_void_p(), ctypes.c_int32(), ctypes.c_int32()
+    assert library.tenon_graph_create(ctypes.byref(graph)) == 0
+    assert library.tenon_graph_add_input(graph, b"x", 1, -1, None, ctypes.byref(x)) == 0
+    assert library.tenon_fc(graph, x, x, -1, 1, b"relu", ctypes.byref(y)) == 0
+    assert library.tenon_fc(graph, x, x, -1, 1, b"hard_sigmoid", ctypes.byref(y)) == 1
+    assert b"activation_alpha" in library.tenon_last_error()
+    library.tenon_graph_free(graph)
 
 
 def test_det_pivots_and_copes_with_singular_matrices():
