@@ -45,10 +45,9 @@ test-sanitize:
 		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1")
 	$(call ctest,$(BUILD)/sanitize)
 
-test-onednn3: BUILD := $(BUILD)/onednn3
 test-onednn3: venv
 	sh scripts/make_venv.sh $(ONEDNN3) requirements/onednn3.txt
-	$(MAKE) test-c test-python run BUILD=$(BUILD) CMAKE_ARGS='$(CMAKE_ARGS) \
+	$(MAKE) test-c test-python run BUILD=$(BUILD)/onednn3 CMAKE_ARGS='$(CMAKE_ARGS) \
 		-DTENON_REQUIRE_LIBRARIES=ON -DTENON_ONEDNN_ROOT="$(abspath $(ONEDNN3))"'
 
 bench: venv
