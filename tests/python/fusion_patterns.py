@@ -89,6 +89,11 @@ def product(g, x, y, n, perm=SWAP, rank=0, factor=0.5, divide_by_product=False):
     return as_cube(g, g.Div(g.MatMul(left, g.Transpose(y, perm=perm)), 1.5), n)
 
 
+@becomes("matmul")
+def product_with_swaps_that_cancel(g, x, y, n):
+    return g.MatMul(x, g.Transpose(g.Mul(g.Transpose(y, perm=SWAP), 0.5), perm=SWAP))
+
+
 def activate(g, x, name):
     bounds = {"Clip": (-0.5, 0.75), "ClipAbove": ("", 0.5), "ClipReversed": (0.5, -0.5)}
     if name in bounds:
