@@ -128,8 +128,9 @@ static int live_blocks, allocations_left = -1;
 
 static void *allocate_counted(void *user, size_t bytes) {
     (void)user;
-    if (allocations_left >= 0 && allocations_left-- == 0)
+    if (allocations_left == 0)
         return NULL;
+    allocations_left -= allocations_left > 0;
     live_blocks++;
     return plain.allocate(plain.user, bytes);
 }
