@@ -37,7 +37,7 @@ function(tenon_add_test source support)
     string(MAKE_C_IDENTIFIER "test_${name}" target)
     tenon_test_helpers(helpers "${folder}" ${support})
 
-    add_executable(${target} "${source}")
+    add_executable(${target} "${source}" $<$<BOOL:${TENON_SANITIZE}>:asan_options.c>)
     target_link_libraries(${target} PRIVATE ${helpers})
     add_dependencies(${target} tenon_plugins)
     # From here the core finds the plugins in ../lib.
