@@ -49,6 +49,12 @@ int tn_utf8_length(const char *string) {
     return code < least_code[length] || code > 0x10FFFF || surrogate ? 0 : length;
 }
 
+/* C0, DEL or C1: terminals act on all three. */
+static bool is_control(const char *string) {
+    const unsigned char *bytes = (const unsigned char *)string;
+    return bytes[0] < ' ' || bytes[0] == 0x7F || (bytes[0] == 0xC2 && bytes[1] < 0xA0);
+}
+
 void tn_text_json_string(tn_text *text, const char *string) {
     if (!string) {
         tn_text_format(text, "null");
@@ -61,8 +67,8 @@ void tn_text_json_string(tn_text *text, const char *string) {
             tn_text_format(text, "\\ufffd");
         else if (*string == '"' || *string == '\\')
             tn_text_format(text, "\\%c", *string);
-        else if ((unsigned char)*string < ' ' || *string == '<') /* "</script>" must not end one */
-            tn_text_format(text, "\\u%04x", (unsigned)*string);
+        else if (is_control(string) || *string == '<') /* "</script>" must not end one */
+            tn_text_format(text, "\\u%04x", (unsigned char)string[length - 1]);
         else
             tn_text_append(text, string, (size_t)length);
         string += length ? length : 1;
@@ -73,7 +79,8 @@ void tn_text_json_string(tn_text *text, const char *string) {
 void tn_text_printable(tn_text *text, const char *string) {
     while (*string) {
         int length = tn_utf8_length(string);
-        if (length == 0 || (unsigned char)*string < ' ' || *string == 0x7F)
+        length = is_control(string) ? 0 : length;
+        if (length == 0)
             tn_text_format(text, "\\x%02x", (unsigned char)*string);
         else
             tn_text_append(text, string, (size_t)length);

@@ -15,8 +15,12 @@ static tenon_status add_field(tn_onnx_scope *scope, const char *key, tn_span mes
     return add_text(scope, tn_span_of(key), tn_proto_bytes(message, field), false);
 }
 
+/* Stands for a number that the file leaves out, which becomes empty text. */
+#define NO_NUMBER INT64_MIN
+
 static tenon_status add_number(tn_onnx_scope *scope, const char *key, int64_t number) {
-    const char *text = tn_pool_format(&scope->importer->pool, "%" PRId64, number);
+    const char *text =
+        number == NO_NUMBER ? "" : tn_pool_format(&scope->importer->pool, "%" PRId64, number);
     TN_TRY_ALLOC(text);
     return tn_graph_add_metadata(scope->graph, (tn_metadata){key, text, false});
 }
@@ -27,7 +31,7 @@ static tenon_status import_metadata(tn_onnx_scope *scope, tn_span model, tn_span
     TN_TRY(add_field(scope, "domain", model, ONNX_MODEL_DOMAIN));
     TN_TRY(add_field(scope, "description", model, ONNX_MODEL_DOC_STRING));
     TN_TRY(add_field(scope, "graph_description", graph, ONNX_GRAPH_DOC_STRING));
-    TN_TRY(add_number(scope, "version", tn_proto_int(model, ONNX_MODEL_VERSION, 0)));
+    TN_TRY(add_number(scope, "version", tn_proto_int(model, ONNX_MODEL_VERSION, NO_NUMBER)));
     TN_TRY(add_number(scope, "ir_version", tn_proto_int(model, ONNX_MODEL_IR_VERSION, 0)));
     TN_TRY(add_number(scope, "opset", tn_onnx_opset(scope->opsets, tn_span_of(""))));
     for (tn_span entry; tn_proto_next(&model, ONNX_MODEL_METADATA, &entry);)
