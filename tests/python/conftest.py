@@ -1,6 +1,7 @@
 """Points the tests at the build under test: build/, or the folder in TENON_BUILD_DIR."""
 
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -27,3 +28,18 @@ def build_dir():
 @pytest.fixture(scope="session")
 def source_dir():
     return ROOT
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the tenon command in the test's folder, and checks its exit status."""
+
+    def run(*arguments, status=0, **keywords):
+        line = [BUILD / "bin" / "tenon", *arguments]
+        result = subprocess.run(
+            line, cwd=tmp_path, capture_output=True, text=True, check=False, **keywords
+        )
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run

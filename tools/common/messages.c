@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,13 +29,16 @@ int utf8_length(const char *text) {
     return code < least[length] || code > 0x10FFFF || surrogate ? 0 : length;
 }
 
+bool is_control(const char *text) {
+    const unsigned char *bytes = (const unsigned char *)text;
+    return bytes[0] < 0x20 || bytes[0] == 0x7F || (bytes[0] == 0xC2 && bytes[1] < 0xA0);
+}
+
 static void print_escaped(FILE *stream, const char *text, bool keep_line_breaks) {
     while (*text) {
-        const unsigned char *bytes = (const unsigned char *)text;
         int length = utf8_length(text);
-        bool control = bytes[0] < 0x20 || bytes[0] == 0x7F || (bytes[0] == 0xC2 && bytes[1] < 0xA0);
-        if (!length || (control && !(keep_line_breaks && bytes[0] == '\n'))) {
-            fprintf(stream, "\\x%02x", bytes[0]);
+        if (!length || (is_control(text) && !(keep_line_breaks && *text == '\n'))) {
+            fprintf(stream, "\\x%02x", (unsigned char)*text);
             length = 1;
         } else {
             fwrite(text, 1, (size_t)length, stream);
@@ -51,6 +53,21 @@ void print_name(FILE *stream, const char *name) {
 
 void print_lines(FILE *stream, const char *text) {
     print_escaped(stream, text, true);
+}
+
+void print_json_string(FILE *stream, const char *text) {
+    fputc('"', stream);
+    while (*text) {
+        int length = utf8_length(text);
+        if (!length)
+            fputs("\\ufffd", stream);
+        else if (is_control(text) || *text == '"' || *text == '\\')
+            fprintf(stream, "\\u%04x", (unsigned char)text[length - 1]);
+        else
+            fwrite(text, 1, (size_t)length, stream);
+        text += length ? length : 1;
+    }
+    fputc('"', stream);
 }
 
 exit_status complain(exit_status status, const char *format, ...) {

@@ -1,0 +1,99 @@
+/* tenon plan, inspect and devices: each prints a document that the library writes. */
+#include "tools/tenon/commands.h"
+#include "tools/tenon/files.h"
+#include "tools/tenon/session.h"
+
+#include <string.h>
+
+/* Takes the result of the call that wrote `*text`, and frees that. */
+static exit_status print_document(tenon_status written, tenon_format format, char **text) {
+    exit_status status = check_call(written);
+    if (status)
+        return status;
+    if (format == TENON_FORMAT_TEXT)
+        print_lines(stdout, *text);
+    else
+        fputs(*text, stdout);
+    if (**text && (*text)[strlen(*text) - 1] != '\n')
+        putchar('\n');
+    tenon_text_free(*text);
+    return STATUS_SUCCESS;
+}
+
+typedef struct plan_settings {
+    bool json, dot;
+    const char *html_path;
+} plan_settings;
+
+static exit_status check_plan_usage(void *user) {
+    const plan_settings *asked = user;
+    if (asked->json + asked->dot + (asked->html_path != NULL) > 1)
+        return complain(STATUS_USAGE, "give only one of --json, --dot and --html");
+    return STATUS_SUCCESS;
+}
+
+static exit_status show_plan(session *state, void *user) {
+    const plan_settings *asked = user;
+    char *text = NULL;
+    if (!asked->html_path) {
+        tenon_format format = asked->json  ? TENON_FORMAT_JSON
+                              : asked->dot ? TENON_FORMAT_DOT
+                                           : TENON_FORMAT_TEXT;
+        return print_document(tenon_model_plan(state->model, format, &text), format, &text);
+    }
+    exit_status status = check_call(tenon_model_plan(state->model, TENON_FORMAT_HTML, &text));
+    if (!status)
+        status = write_named_file(asked->html_path, (bytes){text, strlen(text)});
+    tenon_text_free(text);
+    return status;
+}
+
+int plan_command(int argc, char **argv) {
+    session state = {0};
+    plan_settings asked = {0};
+    const flag flags[] = {
+        {"--json", NULL, "Print JSON", .on = &asked.json},
+        {"--dot", NULL, "Print a Graphviz graph", .on = &asked.dot},
+        {"--html", "FILE", "Write a self-contained page", .text = &asked.html_path},
+        {0},
+    };
+    const model_command command = {
+        .name = "tenon plan",
+        .summary = "Shows where each node of an ONNX model would run, without running it.",
+        .flags = flags,
+        .check_usage = check_plan_usage,
+        .act = show_plan,
+        .settings = &asked};
+    return execute_command(&command, &state, argc, argv);
+}
+
+int inspect_command(int argc, char **argv) {
+    const char *path = NULL;
+    bool json = false;
+    const flag flags[] = {{"--json", NULL, "Print JSON", .on = &json}, {0}};
+    const command_line line = {"tenon inspect", "Shows an ONNX model's inputs, outputs and ops.",
+                               "PATH", &path, .flags = flags};
+    exit_status status;
+    tenon_graph *graph = NULL;
+    if (!parse_command_line(&line, argc, argv, &status) ||
+        (status = check_call(tenon_graph_load(path, &graph))))
+        return status;
+    tenon_format format = json ? TENON_FORMAT_JSON : TENON_FORMAT_TEXT;
+    char *text = NULL;
+    status = print_document(tenon_graph_describe(graph, format, &text), format, &text);
+    tenon_graph_free(graph);
+    return status;
+}
+
+int devices_command(int argc, char **argv) {
+    bool json = false;
+    const flag flags[] = {{"--json", NULL, "Print JSON", .on = &json}, {0}};
+    const command_line line = {
+        "tenon devices", "Lists the devices, and why any is hidden or unusable.", .flags = flags};
+    exit_status status;
+    if (!parse_command_line(&line, argc, argv, &status))
+        return status;
+    tenon_format format = json ? TENON_FORMAT_JSON : TENON_FORMAT_TEXT;
+    char *text = NULL;
+    return print_document(tenon_devices_describe(format, &text), format, &text);
+}

@@ -1,0 +1,131 @@
+#include "tools/tenon/inputs.h"
+
+#include "tools/tenon/elements.h"
+#include "tools/tenon/seed.h"
+#include "tools/tenon/shape.h"
+#include "tools/tenon/tensor_file.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+tenon_value_info input_info(const session *state, size_t index) {
+    tenon_value_info info = {.size = sizeof info, .name = ""};
+    tenon_model_input(state->model, index, &info);
+    return info;
+}
+
+/* The library's complaint lists the names there are. */
+static exit_status reject_name(const session *state, const char *argument) {
+    size_t length = strcspn(argument, "="), index;
+    char *name = calloc(length + 1, 1);
+    if (!name)
+        return complain(STATUS_FAILURE, "out of memory");
+    memcpy(name, argument, length);
+    check_call(tenon_model_find_input(state->model, name, &index));
+    free(name);
+    return STATUS_FAILURE;
+}
+
+/* Splits "NAME=VALUE", where either part may hold another '='. Returns VALUE, or NULL if the model
+ * has no such input. */
+static const char *match_input(const session *state, const char *argument, size_t *index) {
+    const char *value = NULL;
+    for (size_t i = 0; i < state->input_count; i++) {
+        const char *name = input_info(state, i).name;
+        size_t length = strlen(name);
+        if (strncmp(argument, name, length) == 0 && argument[length] == '=' &&
+            (!value || argument + length >= value)) {
+            value = argument + length + 1;
+            *index = i;
+        }
+    }
+    return value;
+}
+
+static exit_status read_input(session *state, const char *argument) {
+    size_t index = 0;
+    const char *path = match_input(state, argument, &index);
+    if (!path && strchr(argument, '='))
+        return reject_name(state, argument);
+    if (!path || !*path)
+        return complain(STATUS_USAGE, "--input takes NAME=FILE, not \"%s\"", argument);
+    tenon_value_info info = input_info(state, index);
+    tenon_tensor **tensor = &state->inputs[index];
+    if (*tensor)
+        return complain(STATUS_USAGE, "input \"%s\" is given twice", info.name);
+    exit_status status = read_tensor_file(path, tensor);
+    if (status || tenon_tensor_dtype(*tensor) == info.dtype)
+        return status;
+    const char *stored = tenon_dtype_name(tenon_tensor_dtype(*tensor));
+    if ((status = convert_tensor(argument, info.dtype, tensor)))
+        return status;
+    return complain(STATUS_SUCCESS, "input \"%s\": converted from %s to %s", info.name, stored,
+                    tenon_dtype_name(info.dtype));
+}
+
+static exit_status seed_input(session *state, size_t index, const shape *wanted) {
+    tenon_value_info info = input_info(state, index);
+    if (tenon_tensor_create(info.dtype, wanted->rank, wanted->dims, NULL, &state->inputs[index]))
+        return complain(STATUS_FAILURE, "input \"%s\": %s", info.name, tenon_last_error());
+    const char *description = seed_tensor(info.name, state->inputs[index]);
+    return complain(STATUS_SUCCESS, "input \"%s\" has no file: %s %s, seeded values (%s)",
+                    info.name, tenon_dtype_name(info.dtype), spell_shape(*wanted).text,
+                    description);
+}
+
+static exit_status apply_shape(session *state, const char *argument) {
+    size_t index = 0;
+    const char *text = match_input(state, argument, &index);
+    if (!text)
+        return reject_name(state, argument);
+    shape wanted;
+    if (!parse_shape(text, &wanted))
+        return complain(STATUS_USAGE, "--shape takes NAME=1x128, not \"%s\"", argument);
+    if (!state->inputs[index])
+        return seed_input(state, index, &wanted);
+    shape present = shape_of(state->inputs[index]);
+    if (same_shape(&present, &wanted))
+        return STATUS_SUCCESS;
+    return complain(STATUS_USAGE, "--shape %s disagrees with the shape already given, %s", argument,
+                    spell_shape(present).text);
+}
+
+/* The size that another input has along a dimension of this name, or else 1. */
+static int64_t size_of_dimension(const session *state, const char *name) {
+    for (size_t i = 0; name && i < state->input_count; i++) {
+        tenon_value_info info = input_info(state, i);
+        const tenon_tensor *tensor = state->inputs[i];
+        if (!tensor || !info.dim_names || tenon_tensor_rank(tensor) != info.rank)
+            continue;
+        for (int axis = 0; axis < info.rank; axis++)
+            if (info.dim_names[axis] && strcmp(info.dim_names[axis], name) == 0)
+                return tenon_tensor_dims(tensor)[axis];
+    }
+    return 1;
+}
+
+static exit_status seed_from_declaration(session *state, size_t index) {
+    tenon_value_info info = input_info(state, index);
+    if (info.rank == TENON_DYNAMIC)
+        return complain(STATUS_USAGE,
+                        "the model gives input \"%s\" no shape: use --input or --shape", info.name);
+    shape declared = {.rank = info.rank};
+    for (int axis = 0; axis < info.rank; axis++)
+        declared.dims[axis] =
+            info.dims[axis] == TENON_DYNAMIC
+                ? size_of_dimension(state, info.dim_names ? info.dim_names[axis] : NULL)
+                : info.dims[axis];
+    return seed_input(state, index, &declared);
+}
+
+exit_status gather_inputs(session *state) {
+    exit_status status = STATUS_SUCCESS;
+    for (size_t i = 0; !status && i < state->input_files.count; i++)
+        status = read_input(state, state->input_files.items[i]);
+    for (size_t i = 0; !status && i < state->shapes.count; i++)
+        status = apply_shape(state, state->shapes.items[i]);
+    for (size_t i = 0; !status && i < state->input_count; i++)
+        if (!state->inputs[i])
+            status = seed_from_declaration(state, i);
+    return status;
+}

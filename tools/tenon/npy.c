@@ -1,0 +1,184 @@
+#include "tools/tenon/npy.h"
+
+#include "tools/tenon/elements.h"
+#include "tools/tenon/shape.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char magic[] = "\x93NUMPY";
+enum {
+    MAGIC_SIZE = sizeof magic - 1,
+    LENGTH_OFFSET = MAGIC_SIZE + 2,
+    /* Room for any header of a plain dtype; what may follow is padding. */
+    HEADER_CAPACITY = 1024,
+    HEADER_ALIGNMENT = 64
+};
+
+typedef struct layout {
+    tenon_dtype dtype;
+    bool swapped;
+    bool fortran_order;
+    shape shape;
+} layout;
+
+static char native_byte_order(void) {
+    const uint16_t one = 1;
+    return *(const unsigned char *)&one ? '<' : '>';
+}
+
+bool is_npy(bytes content) {
+    return content.size >= MAGIC_SIZE && memcmp(content.data, magic, MAGIC_SIZE) == 0;
+}
+
+static const char *skip_spaces(const char *text) {
+    return text + strspn(text, " \t\r\n");
+}
+
+/* The header is a Python dict. Returns the start of a key's value, or "" if it lacks the key. */
+static const char *find_value(const char *header, const char *key) {
+    const char *at = strstr(header, key);
+    if (!at)
+        return "";
+    at += strlen(key);
+    return at + strspn(at, "'\" \t:");
+}
+
+static bool read_dtype(const char *descr, layout *result) {
+    static const tenon_dtype dtypes[] = {TENON_FLOAT16, TENON_FLOAT32, TENON_FLOAT64, TENON_BOOL,
+                                         TENON_INT8,    TENON_INT16,   TENON_INT32,   TENON_INT64,
+                                         TENON_UINT8,   TENON_UINT16,  TENON_UINT32,  TENON_UINT64};
+    if (*descr && strchr("<>|=", *descr)) {
+        result->swapped = strchr("<>", *descr) && *descr != native_byte_order();
+        descr++;
+    }
+    for (size_t i = 0; i < sizeof dtypes / sizeof *dtypes; i++)
+        if (descr[0] == dtype_kind(dtypes[i]) &&
+            descr[1] == '0' + (int)tenon_dtype_size(dtypes[i]) &&
+            (descr[2] == '\'' || descr[2] == '"'))
+            result->dtype = dtypes[i];
+    return result->dtype != TENON_NO_DTYPE;
+}
+
+static bool read_shape(const char *text, shape *result) {
+    if (*text++ != '(')
+        return false;
+    while (*(text = skip_spaces(text)) != ')') {
+        if (!append_dimension(&text, result))
+            return false;
+        text = skip_spaces(text + (*text == 'L')); /* Python 2 marks long integers. */
+        if (*text == ',')
+            text++;
+        else if (*text != ')')
+            return false;
+    }
+    return true;
+}
+
+static exit_status read_header(const char *path, bytes text, layout *result) {
+    char header[HEADER_CAPACITY] = {0};
+    memcpy(header, text.data, text.size < sizeof header ? text.size : sizeof header - 1);
+    const char *descr = find_value(header, "descr"), *order = find_value(header, "fortran_order");
+    if (*descr == '[')
+        return complain(STATUS_FAILURE, "%s holds records: save each field on its own", path);
+    result->fortran_order = *order == 'T';
+    if (!*descr || (*order != 'T' && *order != 'F') ||
+        !read_shape(find_value(header, "shape"), &result->shape))
+        return complain(STATUS_FAILURE, "%s has a damaged .npy header", path);
+    if (!read_dtype(descr, result))
+        return complain(STATUS_FAILURE,
+                        "%s holds NumPy's type \"%.*s\"; tenon reads booleans, integers and "
+                        "floats of up to 64 bits",
+                        path, (int)strcspn(descr, "'\""), descr);
+    return STATUS_SUCCESS;
+}
+
+/* UINT64_MAX if it is more than that. */
+static uint64_t data_size(const layout *stored) {
+    uint64_t size = tenon_dtype_size(stored->dtype);
+    for (int i = 0; i < stored->shape.rank; i++) {
+        uint64_t dim = (uint64_t)stored->shape.dims[i];
+        size = dim && size > UINT64_MAX / dim ? UINT64_MAX : size * dim;
+    }
+    return size;
+}
+
+/* Where the element at `index` in Fortran's order lies in row-major order. */
+static int64_t transposed_index(const shape *stored, int64_t index) {
+    int64_t result = 0;
+    for (int axis = 0; axis < stored->rank; axis++) {
+        result = result * stored->dims[axis] + index % stored->dims[axis];
+        index /= stored->dims[axis];
+    }
+    return result;
+}
+
+static void copy_elements(const layout *stored, const unsigned char *from, tenon_tensor *tensor) {
+    size_t size = tenon_dtype_size(stored->dtype);
+    unsigned char *data = tenon_tensor_data(tensor);
+    int64_t count = tenon_tensor_element_count(tensor);
+    for (int64_t i = 0; i < count; i++, from += size) {
+        unsigned char *to =
+            data + size * (stored->fortran_order ? transposed_index(&stored->shape, i) : i);
+        for (size_t byte = 0; byte < size; byte++)
+            to[byte] = from[stored->swapped ? size - 1 - byte : byte];
+        if (stored->dtype == TENON_BOOL)
+            *to = *to != 0;
+    }
+}
+
+static exit_status split_file(const char *path, bytes content, bytes *header, bytes *data) {
+    const unsigned char *start = content.data;
+    int version = content.size > MAGIC_SIZE ? start[MAGIC_SIZE] : 1;
+    if (version < 1 || version > 3)
+        return complain(STATUS_FAILURE, "%s is in version %d of .npy; tenon reads 1 to 3", path,
+                        version);
+    size_t offset = LENGTH_OFFSET + (version == 1 ? 2 : 4), length = 0;
+    for (size_t i = offset; offset <= content.size && i > LENGTH_OFFSET; i--)
+        length = length << 8 | start[i - 1];
+    if (offset > content.size || length > content.size - offset)
+        return complain(STATUS_FAILURE, "%s is truncated: it ends within its header", path);
+    *header = (bytes){start + offset, length};
+    *data = (bytes){start + offset + length, content.size - offset - length};
+    return STATUS_SUCCESS;
+}
+
+exit_status parse_npy(const char *path, bytes content, tenon_tensor **tensor) {
+    bytes header = {"", 0}, data = {"", 0};
+    layout stored = {0};
+    exit_status status = split_file(path, content, &header, &data);
+    if (status || (status = read_header(path, header, &stored)))
+        return status;
+    if (data_size(&stored) != data.size)
+        return complain(STATUS_FAILURE, "%s %s: %s %s takes %" PRIu64 " bytes, and it has %zu",
+                        path,
+                        data_size(&stored) > data.size ? "is truncated" : "has more than one array",
+                        tenon_dtype_name(stored.dtype), spell_shape(stored.shape).text,
+                        data_size(&stored), data.size);
+    if (tenon_tensor_create(stored.dtype, stored.shape.rank, stored.shape.dims, NULL, tensor))
+        return complain(STATUS_FAILURE, "%s: %s", path, tenon_last_error());
+    copy_elements(&stored, data.data, *tensor);
+    return STATUS_SUCCESS;
+}
+
+exit_status write_npy(const char *path, const tenon_tensor *tensor) {
+    tenon_dtype dtype = tenon_tensor_dtype(tensor);
+    size_t element_size = tenon_dtype_size(dtype);
+    shape_text dims = spell_shape(shape_of(tensor));
+    char header[HEADER_CAPACITY];
+    int length = snprintf(
+        header, sizeof header, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (%.*s%s), }",
+        element_size == 1 ? '|' : native_byte_order(), dtype_kind(dtype), element_size,
+        (int)strlen(dims.text) - 2, dims.text + 1, tenon_tensor_rank(tensor) == 1 ? "," : "");
+    while ((LENGTH_OFFSET + 2 + length + 1) % HEADER_ALIGNMENT)
+        header[length++] = ' ';
+    header[length++] = '\n';
+    const unsigned char version_and_length[] = {1, 0, length & 0xFF, length >> 8};
+    const bytes pieces[] = {
+        {magic, MAGIC_SIZE},
+        {version_and_length, sizeof version_and_length},
+        {header, (size_t)length},
+        {tenon_tensor_data(tensor), element_size * (size_t)tenon_tensor_element_count(tensor)},
+    };
+    return write_whole_file(path, pieces, sizeof pieces / sizeof *pieces);
+}

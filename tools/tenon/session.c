@@ -1,0 +1,93 @@
+#include "tools/tenon/session.h"
+
+#include "tools/tenon/inputs.h"
+#include "tools/tenon/system.h"
+
+#include <stdlib.h>
+
+flag input_flag(session *state) {
+    return (flag){"--input", "NAME=FILE", "Read an input from a .npy file; repeatable",
+                  .list = &state->input_files};
+}
+
+static void clear_tensors(tenon_tensor **tensors, size_t count) {
+    for (size_t i = 0; tensors && i < count; i++) {
+        tenon_tensor_free(tensors[i]);
+        tensors[i] = NULL;
+    }
+}
+
+static void close_session(session *state) {
+    clear_tensors(state->inputs, state->input_count);
+    clear_tensors(state->outputs, state->output_count);
+    free((void *)state->inputs);
+    free((void *)state->outputs);
+    tenon_context_free(state->context);
+    tenon_model_free(state->model);
+}
+
+static exit_status load_and_act(const model_command *command, session *state,
+                                const tenon_options *options) {
+    if (tenon_options_check(options))
+        return complain(STATUS_USAGE, "%s", tenon_last_error());
+    exit_status status = command->check_usage ? command->check_usage(command->settings) : 0;
+    if (status)
+        return status;
+    double start = monotonic_seconds();
+    if ((status = check_call(tenon_model_load(state->path, options, &state->model))))
+        return status;
+    state->load_seconds = monotonic_seconds() - start;
+    return command->act(state, command->settings);
+}
+
+exit_status execute_command(const model_command *command, session *state, int argc, char **argv) {
+    tenon_options options = TENON_OPTIONS_INIT;
+    flag_list placements = {0}, limits = {0};
+    bool strict = false, log_placement = false;
+    const flag model_flags[] = {
+        {"--shape", "NAME=1x128", "The shape of an input; repeatable", .list = &state->shapes},
+        {"--device", "DEVICE", "The default device, such as /gpu:1", .text = &options.device},
+        {"--place", "PATTERN=DEVICE", "Place nodes by name glob or op:TYPE; the last match wins",
+         .list = &placements},
+        {"--strict", NULL, "Fail rather than fall back to the CPU", .on = &strict},
+        {"--log-placement", NULL, "Print a line per node on stderr", .on = &log_placement},
+        {"--backend", "NAME", "simd, onednn, openblas or reference", .text = &options.backend},
+        {"--threads", "N", "CPU threads", .count = &options.threads},
+        {"--memory-limit", "[D=]SIZE", "Such as /gpu:0=2GiB; repeatable", .list = &limits},
+        {0},
+    };
+    const command_line line = {command->name, command->summary, "MODEL",
+                               &state->path,  command->flags,   model_flags};
+    exit_status status;
+    if (parse_command_line(&line, argc, argv, &status)) {
+        options.shapes = state->shapes.items;
+        options.shape_count = state->shapes.count;
+        options.placements = placements.items;
+        options.placement_count = placements.count;
+        options.memory_limits = limits.items;
+        options.memory_limit_count = limits.count;
+        options.strict = strict ? TENON_ON : TENON_DEFAULT;
+        options.log_placement = log_placement ? TENON_ON : TENON_DEFAULT;
+        status = load_and_act(command, state, &options);
+    }
+    close_session(state);
+    free_command_line(&line);
+    return status;
+}
+
+exit_status prepare_run(session *state) {
+    state->input_count = tenon_model_input_count(state->model);
+    state->output_count = tenon_model_output_count(state->model);
+    state->inputs = (tenon_tensor **)calloc(state->input_count + 1, sizeof(tenon_tensor *));
+    state->outputs = (tenon_tensor **)calloc(state->output_count + 1, sizeof(tenon_tensor *));
+    if (!state->inputs || !state->outputs)
+        return complain(STATUS_FAILURE, "out of memory");
+    exit_status status = gather_inputs(state);
+    return status ? status : check_call(tenon_context_create(state->model, &state->context));
+}
+
+exit_status run_once(session *state) {
+    clear_tensors(state->outputs, state->output_count);
+    return check_call(tenon_run(state->context, state->inputs, state->input_count, state->outputs,
+                                state->output_count));
+}

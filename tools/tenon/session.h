@@ -1,0 +1,39 @@
+/* What run, bench and plan share: the model's flags, the model, and one set of tensors. */
+#ifndef TENON_TOOLS_TENON_SESSION_H
+#define TENON_TOOLS_TENON_SESSION_H
+
+#include "tools/common/flags.h"
+
+typedef struct session {
+    const char *path;
+    flag_list input_files; /* "NAME=FILE" */
+    flag_list shapes;      /* "NAME=1x128" */
+    tenon_model *model;
+    double load_seconds;
+    tenon_context *context;
+    tenon_tensor **inputs, **outputs;
+    size_t input_count, output_count;
+} session;
+
+typedef struct model_command {
+    const char *name;
+    const char *summary;
+    const flag *flags; /* its own */
+    /* Optional. Called before the model is loaded. */
+    exit_status (*check_usage)(void *settings);
+    exit_status (*act)(session *loaded, void *settings);
+    void *settings;
+} model_command;
+
+/* The table entry of a command that takes inputs. */
+flag input_flag(session *state);
+
+/* Parses the command line, loads the model into the zeroed `state`, acts, and frees it all. */
+exit_status execute_command(const model_command *command, session *state, int argc, char **argv);
+
+/* Reads or seeds every input, and makes the context. */
+exit_status prepare_run(session *state);
+/* Replaces the outputs. */
+exit_status run_once(session *state);
+
+#endif

@@ -1,0 +1,27 @@
+/* What the command needs of the operating system. A failure leaves its cause in errno. */
+#ifndef TENON_TOOLS_TENON_SYSTEM_H
+#define TENON_TOOLS_TENON_SYSTEM_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* Makes a file that outgrows its limit an error, and not the end of the process. */
+void prepare_process(void);
+double monotonic_seconds(void);
+long process_number(void);
+
+FILE *open_file(const char *path, const char *mode);
+/* For writing; it fails if anything has that name already. */
+FILE *create_new_file(const char *path);
+bool flush_to_disk(FILE *file);
+/* Atomically. A link at `to` is replaced, never followed. */
+bool replace_file(const char *from, const char *to);
+void remove_file(const char *path);
+/* Succeeds if the folder exists. */
+bool make_folder(const char *path);
+/* Whether `path` is a link, a device or a pipe. */
+bool is_special_file(const char *path);
+/* Whether two names within one folder mean the same file. */
+bool same_file_name(const char *a, const char *b);
+
+#endif
