@@ -36,6 +36,5 @@ foreach(folder bin lib)
     file(CREATE_LINK ../../${folder} "${package}/${folder}" SYMBOLIC)
 endforeach()
 
-if(SKBUILD)
-    install(TARGETS tenon_python LIBRARY DESTINATION .)
-endif()
+# Only a wheel asks for this component; pyproject.toml adds the modules.
+install(TARGETS tenon_python LIBRARY DESTINATION . COMPONENT python EXCLUDE_FROM_ALL)

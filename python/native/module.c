@@ -66,9 +66,40 @@ static PyObject *describe_ops(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(a
     return take_text(tenon_ops_describe(&json), &json);
 }
 
+static PyObject *describe_devices(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    char *json = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    tenon_status status = tenon_devices_describe(TENON_FORMAT_JSON, &json);
+    PyEval_RestoreThread(thread);
+    return take_text(status, &json);
+}
+
+static PyObject *finding_to_python(const tenon_finding *finding) {
+    return Py_BuildValue("{sssssNsN}", "code", finding->code, "severity", finding->severity,
+                         "cause", text_to_python(finding->cause), "fix",
+                         text_to_python(finding->fix));
+}
+
+static PyObject *process_findings(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    tenon_diagnosis *diagnosis = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    tenon_status status = tenon_diagnose(NULL, NULL, &diagnosis);
+    PyEval_RestoreThread(thread);
+    PyObject *list = succeeded(status) ? PyList_New((Py_ssize_t)diagnosis->finding_count) : NULL;
+    for (size_t i = 0; list && i < diagnosis->finding_count; i++) {
+        PyObject *finding = finding_to_python(diagnosis->findings[i]);
+        if (!finding || PyList_SetItem(list, (Py_ssize_t)i, finding) != 0)
+            Py_CLEAR(list);
+    }
+    tenon_diagnosis_free(diagnosis);
+    return list;
+}
+
 static PyMethodDef functions[] = {
     {"version", version, METH_NOARGS, NULL},
     {"describe_ops", describe_ops, METH_NOARGS, NULL},
+    {"describe_devices", describe_devices, METH_NOARGS, NULL},
+    {"process_findings", process_findings, METH_NOARGS, NULL},
     {0},
 };
 

@@ -14,6 +14,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._graph import Value, compile, constant, input
+from ._machine import devices
 from ._model import Model, ValueInfo, load
 from ._options import device
 
@@ -36,6 +37,7 @@ __all__ = [
     "compile",
     "constant",
     "device",
+    "devices",
     "input",
     "load",
     "ops",

@@ -14,7 +14,7 @@ import numpy as np
 
 from . import _native
 from ._arrays import cast, dense_array, dtype_name
-from ._errors import InvalidArgumentError
+from ._errors import InvalidArgumentError, UnsupportedError
 from ._model import Model, Shape
 from ._options import Options, scope_device, to_fields
 
@@ -88,19 +88,29 @@ class Operation(Node):
         return [int(output) for output in outputs]
 
 
-def _stand_in(graph: _native.Graph, value: Value | None, position: int) -> int:
+def _stand_in(graph: _native.Graph, value: Value | None, position: int, shaped: bool) -> int:
     if value is None:
         return _ABSENT
     node = value._node
-    if not (isinstance(node, Constant) and node.array.size <= _SHAPE_SIZED):
-        node = Input(f"input {position}", value.dtype, value.shape)
+    if not (shaped and isinstance(node, Constant) and node.array.size <= _SHAPE_SIZED):
+        node = Input(f"input {position}", value.dtype, value.shape if shaped else None)
     return node.write(graph, ())[0]
+
+
+def accepts_dtypes(node: Node) -> bool:
+    """Whether the node is valid, leaving shapes aside."""
+    graph = _native.create_graph()
+    try:
+        node.write(graph, [_stand_in(graph, v, i, False) for i, v in enumerate(node.inputs)])
+    except (InvalidArgumentError, UnsupportedError):
+        return False
+    return True
 
 
 def outputs_of(node: Node) -> tuple[Value, ...]:
     """Tries the node in a graph of its own, so that a mistake raises at the line that made it."""
     graph = _native.create_graph()
-    inputs = [_stand_in(graph, value, position) for position, value in enumerate(node.inputs)]
+    inputs = [_stand_in(graph, value, index, True) for index, value in enumerate(node.inputs)]
     infos = [_native.value_info(graph, output) for output in node.write(graph, inputs)]
     return tuple(Value(node, index, dtype, shape) for index, (_, dtype, shape) in enumerate(infos))
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import keyword
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -16,10 +16,12 @@ import numpy as np
 from . import _native
 from ._arrays import dtype_name, is_floating, is_literal
 from ._errors import InvalidArgumentError
-from ._graph import Operation, Value, constant, outputs_of
+from ._graph import Operation, Value, accepts_dtypes, constant, outputs_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+    from ._graph import Attributes
 
 
 class _Op:
@@ -52,8 +54,8 @@ class _Op:
         attributes = tuple(
             (key, self._attribute(key, given.pop(key))) for key in self._kinds if key in given
         )
-        operands = self._values(self._positions(inputs, given))
         count = 1 if outputs is None else outputs
+        operands = self._values(self._positions(inputs, given), attributes, count)
         results = outputs_of(Operation(self._name, operands, attributes, count, name))
         return results[0] if outputs is None else results
 
@@ -71,26 +73,35 @@ class _Op:
             operands.pop()
         return operands
 
-    def _values(self, operands: Sequence[object]) -> list[Value | None]:
-        """Makes constants of the operands. A literal takes the dtype of the values beside it."""
+    def _values(
+        self, operands: Sequence[object], attributes: Attributes, output_count: int
+    ) -> list[Value | None]:
+        """Makes constants of the operands, and gives literals the dtypes that the op accepts.
+
+        In `reshape(x, [2, 3])` they must stay integers; in `add(x, 1)` they must follow x.
+        """
         values = [
             x if isinstance(x, Value) else None if x is None or is_literal(x) else constant(x)
             for x in operands
         ]
-        for position, operand in enumerate(operands):
-            if is_literal(operand):
-                values[position] = constant(operand, self._literal_dtype(position, operand, values))
-        return values
+        literals = {index: x for index, x in enumerate(operands) if is_literal(x)}
+        peer = next((v.dtype for v in values if v is not None and v.dtype != "bool"), None)
 
-    def _literal_dtype(
-        self, position: int, literal: object, values: Sequence[Value | None]
-    ) -> str | None:
-        dtypes = {index: value.dtype for index, value in enumerate(values) if value is not None}
-        alike = self._record["same_dtype_inputs"]
-        if position in alike:
-            return next((dtypes[index] for index in alike if index in dtypes), None)
-        floating = next(filter(is_floating, dtypes.values()), None)
-        return floating if position == 0 or np.asarray(literal).dtype.kind == "f" else None
+        def convert(follows: Callable[[int, object], bool]) -> list[Value | None]:
+            made = {i: constant(x, peer if follows(i, x) else None) for i, x in literals.items()}
+            return [made.get(index, value) for index, value in enumerate(values)]
+
+        def is_fraction(index: int, literal: object) -> bool:
+            return is_floating(peer or "") and (index == 0 or is_floating(constant(literal).dtype))
+
+        def is_scalar(index: int, literal: object) -> bool:
+            return is_fraction(index, literal) or isinstance(literal, int | float)
+
+        for follows in (is_fraction, is_scalar) if literals else ():
+            candidate = convert(follows)
+            if accepts_dtypes(Operation(self._name, candidate, attributes, output_count, None)):
+                return candidate
+        return convert(lambda index, literal: True)
 
     def _attribute(self, key: str, value: Any) -> str | NDArray[Any]:
         if self._kinds[key] == "dtype":
