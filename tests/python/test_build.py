@@ -9,6 +9,8 @@ import pytest
 
 SYSTEM_RUNTIME = re.compile(r"ld-linux|lib(c|m|dl|rt|pthread|gomp|omp)\.so")
 CXX_RUNTIME = re.compile(r"lib(stdc\+\+|gcc_s)\.so")
+# The linker adds these when a library that it links against has them.
+LINKER_MARKS = {"__bss_start", "_edata", "_end"}
 
 
 def output_of(*command):
@@ -17,7 +19,7 @@ def output_of(*command):
 
 def exports_of(library):
     listing = output_of("nm", "--dynamic", "--defined-only", library)
-    return {line.split()[-1] for line in listing.splitlines()}
+    return {line.split()[-1] for line in listing.splitlines()} - LINKER_MARKS
 
 
 def configure_without_onednn(source_dir, folder, ci):
