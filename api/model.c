@@ -18,7 +18,7 @@ static tenon_status compile(tenon_model *model, const tn_graph *graph,
     TN_TRY_ALLOC(model->reckoned_inputs =
                      tn_pool_alloc(pool, (size_t)graph->input_count, sizeof(tn_tensor)));
     TN_TRY(tn_settings_input_shapes(&model->settings, graph, model->reckoned_inputs));
-    TN_TRY(tn_compile(graph, &model->settings, &model->program));
+    TN_TRY(tn_compile(graph, &model->settings, model->reckoned_inputs, &model->program));
     TN_TRY_ALLOC(model->outputs =
                      tn_pool_alloc(pool, (size_t)graph->output_count, sizeof(tn_port)));
     for (int i = 0; i < graph->output_count; i++)

@@ -76,16 +76,26 @@ void tn_text_json_string(tn_text *text, const char *string) {
     tn_text_format(text, "\"");
 }
 
-void tn_text_printable(tn_text *text, const char *string) {
+static void append_printable(tn_text *text, const char *string, const char *as_entities) {
     while (*string) {
         int length = tn_utf8_length(string);
         length = is_control(string) ? 0 : length;
         if (length == 0)
             tn_text_format(text, "\\x%02x", (unsigned char)*string);
+        else if (strchr(as_entities, *string))
+            tn_text_format(text, "&#%d;", *string);
         else
             tn_text_append(text, string, (size_t)length);
         string += length ? length : 1;
     }
+}
+
+void tn_text_printable(tn_text *text, const char *string) {
+    append_printable(text, string, "");
+}
+
+void tn_text_markup(tn_text *text, const char *string) {
+    append_printable(text, string, "&<>\"'");
 }
 
 void tn_text_size(tn_text *text, uint64_t bytes) {

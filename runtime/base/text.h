@@ -19,6 +19,8 @@ void tn_text_format(tn_text *text, const char *format, ...) TN_PRINTF(2);
 void tn_text_json_string(tn_text *text, const char *string);
 /* For a terminal or a log: control characters and bytes that are not UTF-8 are spelt \xNN. */
 void tn_text_printable(tn_text *text, const char *string);
+/* The same, and then safe inside HTML or SVG. */
+void tn_text_markup(tn_text *text, const char *string);
 /* Such as "512 B" or "1.5 MiB". */
 void tn_text_size(tn_text *text, uint64_t bytes);
 

@@ -21,6 +21,7 @@ typedef struct tn_placement {
     tn_device requested; /* TN_NO_DEVICE if nobody asked */
     tn_device device;    /* where it runs, once placed */
     const char *reason;  /* why that is not where it was asked to; else NULL */
+    bool left_gpu;       /* the GPU works, but not for this node */
 } tn_placement;
 
 typedef struct tn_name_list {

@@ -80,6 +80,7 @@ tenon_status tn_fall_back(const tn_placer *placer, tn_node *node, const char *re
         return refuse(placer->settings, node->name, placement->device, reason);
     placement->device = TN_HOST;
     placement->reason = reason;
+    placement->left_gpu = true;
     return TENON_OK;
 }
 
@@ -127,7 +128,7 @@ tenon_status tn_place(tn_placer *placer, tn_graph *graph) {
 }
 
 static bool left_gpu(const tn_node *node, const tn_resolution *resolution) {
-    return node->placement.reason && resolution->device.kind == TN_GPU &&
+    return node->placement.left_gpu && resolution->device.kind == TN_GPU &&
            tn_same_device(node->placement.requested, resolution->requested);
 }
 

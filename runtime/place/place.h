@@ -10,6 +10,9 @@ typedef struct tn_resolution {
     tn_device device;
     const char *reason; /* why it cannot serve, or NULL */
     tn_gpu gpu;         /* if `device` is one */
+    /* Once the GPU has proved too small: the bytes to fit its nodes to, and why. */
+    size_t budget;
+    const char *too_small;
 } tn_resolution;
 
 /* Starts with its settings and otherwise zeroed. */

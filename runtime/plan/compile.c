@@ -1,15 +1,15 @@
 /* The order of the stages between a graph and a program. */
 #include "runtime/base/log.h"
 #include "runtime/place/request.h"
-#include "runtime/plan/program.h"
+#include "runtime/plan/limits.h"
 #include "runtime/rewrite/sweep.h"
 
-static tenon_status request_devices(tn_graph *graph, const tn_settings *settings) {
+static tenon_status request_devices(tn_graph *graph, const tn_settings *settings, bool warn) {
     bool *matched = tn_pool_alloc(&graph->pool, (size_t)settings->rule_count, sizeof(bool));
     TN_TRY_ALLOC(matched);
     tn_request_devices(graph, settings, matched);
     for (int r = 0; r < settings->rule_count; r++)
-        if (!matched[r])
+        if (warn && !matched[r])
             tn_log(TENON_LOG_WARNING, "the placement pattern '%s' matches no node%s%s%s",
                    settings->rules[r].pattern, graph->node_count ? "; names look like '" : "",
                    graph->node_count ? graph->nodes[graph->node_count / 2]->name : "",
@@ -29,34 +29,54 @@ static tenon_status check_named_backend(const tn_settings *settings) {
     return TENON_OK;
 }
 
-static tenon_status run_stages(tn_program *program, tn_placer *placer) {
-    tn_graph *graph = &program->graph;
+static tenon_status shape_graph(tn_graph *graph, tn_placer *placer, const tn_tensor *inputs) {
     const tn_settings *settings = placer->settings;
     tn_sweep_rules rules = {.catalog = settings->catalog, .folder = tn_last_resort(settings)};
-
-    TN_TRY(check_named_backend(settings));
-    TN_TRY(request_devices(graph, settings));
+    bool moved;
     TN_TRY(tn_sweep(graph, settings->optimize ? TN_STAGE_SIMPLIFY : TN_STAGE_FOLD, &rules));
     TN_TRY(tn_place(placer, graph));
-    if (settings->optimize) {
-        rules.is_served = tn_is_served;
-        rules.user = placer;
+    if (!settings->optimize)
+        return tn_fit_gpus(placer, graph, inputs, &moved);
+
+    rules.is_served = tn_is_served;
+    rules.user = placer;
+    TN_TRY(tn_sweep(graph, TN_STAGE_FUSE, &rules));
+    TN_TRY(tn_fit_gpus(placer, graph, inputs, &moved));
+    if (moved)
         TN_TRY(tn_sweep(graph, TN_STAGE_FUSE, &rules));
-        TN_TRY(tn_sweep(graph, TN_STAGE_LAY_OUT, &rules));
-        TN_TRY(tn_place(placer, graph));
-    }
-    tn_warn_of_fallbacks(placer, graph);
-    TN_TRY(tn_program_make_steps(program, placer));
-    TN_TRY(tn_program_load_weights(program));
-    return tn_program_make_segments(program);
+    TN_TRY(tn_sweep(graph, TN_STAGE_LAY_OUT, &rules));
+    return tn_place(placer, graph);
 }
 
-tenon_status tn_compile(const tn_graph *graph, const tn_settings *settings, tn_program *program) {
+/* Only a finished program tells exactly how much memory it needs, so one that is over a GPU's limit
+ * is compiled again with less there. */
+static tenon_status compile_to_fit(const tn_graph *graph, tn_placer *placer,
+                                   const tn_tensor *inputs, tn_program *program) {
+    for (bool first = true, fits = false; !fits; first = false) {
+        tn_pool reasons = program->reasons;
+        program->reasons = (tn_pool){0};
+        tn_program_free(program);
+        program->reasons = reasons;
+
+        TN_TRY(tn_graph_clone(graph, &program->graph));
+        TN_TRY(request_devices(&program->graph, placer->settings, first));
+        TN_TRY(shape_graph(&program->graph, placer, inputs));
+        TN_TRY(tn_program_make_steps(program, placer));
+        TN_TRY(tn_program_load_weights(program));
+        TN_TRY(tn_program_make_segments(program));
+        TN_TRY(tn_check_limits(program, placer, inputs, &fits));
+    }
+    tn_warn_of_fallbacks(placer, &program->graph);
+    return TENON_OK;
+}
+
+tenon_status tn_compile(const tn_graph *graph, const tn_settings *settings, const tn_tensor *inputs,
+                        tn_program *program) {
     if (graph->output_count == 0)
         return tn_invalid("the graph has no outputs");
-    TN_TRY(tn_graph_clone(graph, &program->graph));
-    tn_placer placer = {.settings = settings, .pool = &program->graph.pool};
-    tenon_status status = run_stages(program, &placer);
+    TN_TRY(check_named_backend(settings));
+    tn_placer placer = {.settings = settings, .pool = &program->reasons};
+    tenon_status status = compile_to_fit(graph, &placer, inputs, program);
     tn_placer_free(&placer);
     return status;
 }

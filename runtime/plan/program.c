@@ -11,6 +11,7 @@ void tn_program_free(tn_program *program) {
                                                      slot->uploaded);
     }
     tn_graph_free(&program->graph);
+    tn_pool_free(&program->reasons);
     *program = (tn_program){0};
 }
 

@@ -67,6 +67,7 @@ typedef struct tn_segment {
 } tn_segment;
 
 typedef struct tn_program {
+    tn_pool reasons;
     tn_graph graph; /* its pool also holds the lists below */
     tn_step *steps;
     tn_slot *slots;
@@ -75,9 +76,10 @@ typedef struct tn_program {
     int step_count, segment_count, device_count, lane_count;
 } tn_program;
 
-/* The whole way from a graph, which is left unchanged, to a program. `program` starts zeroed and
- * needs freeing even after a failure. */
-tenon_status tn_compile(const tn_graph *graph, const tn_settings *settings, tn_program *program);
+/* The whole way from a graph, which is left unchanged, to a program. Memory limits are checked for
+ * the shapes of `inputs`. `program` starts zeroed and needs freeing even after a failure. */
+tenon_status tn_compile(const tn_graph *graph, const tn_settings *settings, const tn_tensor *inputs,
+                        tn_program *program);
 void tn_program_free(tn_program *program);
 
 /* Compilation's last stages, on the placed `program->graph`. */

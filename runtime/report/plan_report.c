@@ -22,11 +22,25 @@ int64_t tn_step_bytes(const tn_measure *measure, const tn_step *step) {
     return tn_element_count(output) < 0 ? -1 : (int64_t)tn_tensor_bytes(output);
 }
 
+void tn_write_reckoned_inputs(const tn_program *program, const tn_measure *measure, tn_text *text) {
+    const tn_graph *graph = &program->graph;
+    tn_text_format(text, "%s", graph->input_count ? "" : "a run");
+    for (int i = 0; i < graph->input_count; i++) {
+        tn_text_format(text, "%s", i ? ", " : "");
+        tn_text_printable(text, graph->inputs[i].name);
+        tn_text_format(text, " %s", tn_describe(&measure->tensors[graph->inputs[i].value]).text);
+    }
+}
+
 bool tn_device_is_used(const tn_program *program, int device) {
     for (int s = 0; s < program->step_count; s++)
         if (program->steps[s].device == device)
             return true;
-    return program->devices[device].weight_bytes > 0;
+    /* A GPU's inputs come from the host. */
+    bool feeds_gpu = false;
+    for (int d = 0; d < program->device_count; d++)
+        feeds_gpu = feeds_gpu || (device == 0 && program->devices[d].ops);
+    return feeds_gpu || program->devices[device].weight_bytes > 0;
 }
 
 void tn_log_placement(const tn_program *program) {
@@ -65,6 +79,8 @@ tenon_status tn_report_plan(const tn_program *program, const tn_tensor *inputs, 
     static void (*const writers[])(const tn_program *, const tn_measure *, tn_text *) = {
         [TENON_FORMAT_TEXT] = tn_write_plan_table,
         [TENON_FORMAT_JSON] = tn_write_plan_json,
+        [TENON_FORMAT_DOT] = tn_write_plan_dot,
+        [TENON_FORMAT_HTML] = tn_write_plan_html,
     };
     if ((unsigned)format >= TN_COUNT_OF(writers))
         return tn_invalid("%d is not a format", (int)format);

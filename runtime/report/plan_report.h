@@ -21,10 +21,14 @@ bool tn_step_crosses(const tn_program *program, const tn_step *step);
 tn_device tn_copy_source(const tn_program *program, const tn_step *step);
 /* Of the step's first output; -1 if only a run tells. */
 int64_t tn_step_bytes(const tn_measure *measure, const tn_step *step);
+/* The input shapes that the sizes are for, such as "x float32[1, 3]". */
+void tn_write_reckoned_inputs(const tn_program *program, const tn_measure *measure, tn_text *text);
 /* Whether any step or weight is on the device. */
 bool tn_device_is_used(const tn_program *program, int device);
 
 void tn_write_plan_table(const tn_program *program, const tn_measure *measure, tn_text *text);
 void tn_write_plan_json(const tn_program *program, const tn_measure *measure, tn_text *text);
+void tn_write_plan_dot(const tn_program *program, const tn_measure *measure, tn_text *text);
+void tn_write_plan_html(const tn_program *program, const tn_measure *measure, tn_text *text);
 
 #endif

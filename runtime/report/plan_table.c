@@ -56,14 +56,9 @@ static bool has_row(const tn_program *program, const tn_step *step) {
 }
 
 static void write_memory(const tn_program *program, const tn_measure *measure, tn_text *text) {
-    tn_text_format(text, "\nMemory for");
-    for (int i = 0; i < program->graph.input_count; i++) {
-        tn_text_format(text, "%s", i ? ", " : " ");
-        tn_text_printable(text, program->graph.inputs[i].name);
-        tn_text_format(text, " %s",
-                       tn_describe(&measure->tensors[program->graph.inputs[i].value]).text);
-    }
-    tn_text_format(text, "%s:\n", program->graph.input_count ? "" : " a run");
+    tn_text_format(text, "\nMemory for ");
+    tn_write_reckoned_inputs(program, measure, text);
+    tn_text_format(text, ":\n");
     for (int d = 0; d < program->device_count; d++) {
         if (!tn_device_is_used(program, d))
             continue;
