@@ -41,6 +41,8 @@ typedef struct tn_kernel {
     int variant;
     /* Constants that it can read at any address, which spares copying them out of the file. */
     uint32_t unaligned_inputs;
+    /* Inputs that this kernel lets output 0 overwrite, besides those that its op names. */
+    uint32_t in_place_inputs;
     size_t plan_bytes;
 
     /* At placement. NULL to accept, else the reason in a static string. Shapes may be dynamic, and

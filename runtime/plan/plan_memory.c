@@ -16,8 +16,10 @@ static int reusable_block(const layout *work, const tn_task *task, int s) {
     const tn_slot *slots = work->program->slots;
     const tn_node *node = task->step->node;
     const tn_tensor *output = task->launch.call.outputs;
+    const tn_kernel *kernel = task->launch.kernel;
+    uint32_t allowed = node->op->in_place_inputs | (kernel ? kernel->in_place_inputs : 0);
     for (int i = 0; i < node->input_count && i < 32; i++) {
-        if (!(node->op->in_place_inputs & TN_INPUT(i)) || !tn_step_reads(task->step, i))
+        if (!(allowed & TN_INPUT(i)) || !tn_step_reads(task->step, i))
             continue;
         int root = slots[node->inputs[i]].root, readings = 0;
         const tn_tensor *input = &task->launch.call.inputs[i];

@@ -176,7 +176,8 @@ static tenon_status run_once(staged_launch *staged, kernel_sample *sample, int i
 
 static bool may_overwrite(const staged_launch *staged, const kernel_sample *sample, int index) {
     const tn_tensor *input = &sample->inputs[index], *output = &sample->outputs[0];
-    uint32_t allowed = sample->call.op->in_place_inputs & ~constants_of(staged->trial, sample);
+    uint32_t allowed = sample->call.op->in_place_inputs | staged->launch.kernel->in_place_inputs;
+    allowed &= ~constants_of(staged->trial, sample);
     return (allowed & TN_INPUT(index)) && tn_element_count(input) == tn_element_count(output) &&
            tn_dtype_size(input->dtype) == tn_dtype_size(output->dtype);
 }

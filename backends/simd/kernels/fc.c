@@ -53,6 +53,7 @@ const tn_kernel simd_fc_kernels[] = {
     {.op = "fc",
      .dtypes = TN_FLOAT32_ONLY,
      .unaligned_inputs = TN_INPUT(TN_PRODUCT_WEIGHT),
+     .in_place_inputs = TN_INPUT(TN_PRODUCT_ADDEND),
      .plan_bytes = sizeof(fc_plan),
      .supports = supports_fc,
      .create = create_fc,

@@ -138,6 +138,7 @@ const tn_kernel simd_window_kernels[] = {
     {.op = "conv",
      .dtypes = TN_FLOAT32_ONLY,
      .unaligned_inputs = TN_INPUT(TN_PRODUCT_WEIGHT),
+     .in_place_inputs = TN_INPUT(TN_PRODUCT_ADDEND),
      .plan_bytes = sizeof(conv_plan),
      .supports = supports_conv,
      .create = create_conv,
