@@ -4,8 +4,8 @@ enum {
     /* With panel_depth, this keeps a block of the left matrix in the second-level cache. */
     BLOCK_ROWS = 36 * SIMD_TILE_ROWS,
     BLOCK_SEGMENTS = 32,
-    /* No more weights than this stay in that cache from one block of rows to the next. */
-    CACHED_WEIGHTS = 5 << 15,
+    /* No more than this stays in that cache from one block of rows to the next. */
+    CACHED_FLOATS = 5 << 15,
     /* Fetching a value from beyond the core's caches costs about this many multiply-adds. */
     FETCH_COST = 16,
 };
@@ -154,6 +154,8 @@ static void multiply_row_block(sweep *at) {
     locate_rows(&gemm->left, share.first_row, product.row_count, rows);
     /* A single tile of rows reads each panel once: blocks would only break up that stream. */
     const size_t limit = isa->panel_depth * (product.row_count <= SIMD_TILE_ROWS ? 8 : 1);
+    const size_t panels = simd_divide_up(share.end_column - share.first_column, isa->panel_width);
+    const bool backward = gemm->backward && product.row_count == 1;
     depth_block block = depth_block_at(&gemm->left, 0, limit);
     for (bool last = false; !last;) {
         const size_t end = block.first + block.segments * block.depth;
@@ -163,8 +165,9 @@ static void multiply_row_block(sweep *at) {
         locate_segments(&gemm->left, block, offsets);
         product.segments = block.segments;
         product.depth = block.depth;
-        for (size_t column = share.first_column; column < share.end_column;
-             column += isa->panel_width) {
+        for (size_t i = 0; i < panels; i++) {
+            const size_t column =
+                share.first_column + (backward ? panels - 1 - i : i) * isa->panel_width;
             const size_t offset = share.first_row * gemm->out_stride + column;
             size_t size = 0;
             product.columns = simd_min(isa->panel_width, share.end_column - column);
@@ -178,17 +181,25 @@ static void multiply_row_block(sweep *at) {
     }
 }
 
-/* Aims the prefetches at the rows from the end of the current block to `end_row`. What they add
- * to the current block is the stretch between the ends of the two blocks' last windows. */
+/* Aims the prefetches at the rows from the end of the current block to `end_row`: at their results
+ * if those are the wider, else at the stretch between the ends of the two blocks' last windows. */
 static void aim_at_rows(sweep *at, size_t end_row, size_t weights) {
-    const simd_left *left = &at->gemm->left;
-    const float *from = NULL, *to = NULL;
-    locate_rows(left, at->share.end_row - 1, 1, &from);
-    locate_rows(left, end_row - 1, 1, &to);
-    const size_t floats = (size_t)(to - from);
-    if (floats > (end_row - at->share.end_row) * total_depth(left))
-        return; /* the rows lie far apart */
-    at->next_rows = from + (left->taps_y.count - 1) * left->taps_y.stride + left->depth;
+    const simd_gemm *gemm = at->gemm;
+    const simd_left *left = &gemm->left;
+    const size_t rows = end_row - at->share.end_row;
+    const size_t columns = at->share.end_column - at->share.first_column;
+    size_t floats = rows * columns;
+    if (columns == gemm->out_stride && columns > total_depth(left) && floats <= CACHED_FLOATS / 2) {
+        at->next_rows = gemm->out + at->share.end_row * columns;
+    } else {
+        const float *from = NULL, *to = NULL;
+        locate_rows(left, at->share.end_row - 1, 1, &from);
+        locate_rows(left, end_row - 1, 1, &to);
+        floats = (size_t)(to - from);
+        if (floats > rows * total_depth(left))
+            return; /* the rows lie far apart */
+        at->next_rows = from + (left->taps_y.count - 1) * left->taps_y.stride + left->depth;
+    }
     at->next_row_floats_per_weight = (double)floats / (double)weights;
 }
 
@@ -204,7 +215,7 @@ static void multiply_share(const simd_gemm *gemm, simd_share share) {
                     .isa = simd_isa(),
                     .share = {first, end, share.first_column, share.end_column},
                     .more_rows = end < share.end_row};
-        if (at.more_rows && first > share.first_row && weights > 0 && weights <= CACHED_WEIGHTS)
+        if (at.more_rows && first > share.first_row && weights > 0 && weights <= CACHED_FLOATS)
             aim_at_rows(&at, simd_min(end + rows, share.end_row), weights);
         multiply_row_block(&at);
     }

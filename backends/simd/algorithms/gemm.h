@@ -36,6 +36,9 @@ typedef struct simd_gemm {
     simd_epilogue epilogue;
     float *out;
     size_t out_stride;
+    /* A single row takes the panels last first. Turning round on each call with the same weights
+     * starts it on those that are still in the cache. The result is the same. */
+    bool backward;
 } simd_gemm;
 
 /* The right-hand matrix before packing, at any address. */

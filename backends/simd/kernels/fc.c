@@ -6,6 +6,7 @@
 typedef struct fc_plan {
     size_t rows, columns, depth;
     simd_ending ending;
+    bool backward; /* turns on each run */
 } fc_plan;
 
 static const char *supports_fc(const tn_launch *launch) {
@@ -31,18 +32,20 @@ static tenon_status create_fc(tn_launch *launch) {
 static tenon_status prepare_fc(tn_launch *launch) {
     const tn_fc_geometry geometry = tn_fc_measure(&launch->call);
     *(fc_plan *)launch->plan = (fc_plan){(size_t)geometry.m, (size_t)geometry.n, (size_t)geometry.k,
-                                         simd_plan_ending(launch, &geometry.product)};
+                                         simd_plan_ending(launch, &geometry.product), false};
     return TENON_OK;
 }
 
 static tenon_status run_fc(tn_launch *launch) {
-    const fc_plan *plan = launch->plan;
+    fc_plan *plan = launch->plan;
     const simd_matrix x = {simd_input(&launch->call, TN_PRODUCT_X), plan->rows, plan->depth,
                            plan->depth};
     simd_gemm gemm = {.left = simd_left_matrix(x),
                       .packed = launch->state,
                       .columns = plan->columns,
-                      .out_stride = plan->columns};
+                      .out_stride = plan->columns,
+                      .backward = plan->backward};
+    plan->backward = !plan->backward;
     gemm.out = simd_begin_product(launch, &plan->ending, &gemm.epilogue);
     simd_gemm_run(&gemm, launch->threads);
     simd_end_product(launch, &plan->ending);

@@ -151,7 +151,7 @@ static bool locate(const sweep *pass, size_t step, size_t sequence, place *at) {
 }
 
 /* Fills the early or the late gates of every sequence with states * R + bias. */
-static void multiply_states(const sweep *pass, const float *states, bool late) {
+static void multiply_states(const sweep *pass, size_t step, const float *states, bool late) {
     const layer *sizes = &pass->plan->sizes;
     const size_t first = late ? sizes->early_gates : 0;
     const simd_gemm gemm = {.left = simd_left_matrix((simd_matrix){states, pass->plan->batch,
@@ -160,13 +160,14 @@ static void multiply_states(const sweep *pass, const float *states, bool late) {
                             .columns = late ? sizes->hidden : sizes->early_gates,
                             .epilogue = {.bias = simd_advance(pass->hidden_bias, first)},
                             .out = pass->gates + first,
+                            .backward = step % 2 != 0,
                             .out_stride = sizes->gates};
     simd_gemm_run(&gemm, pass->threads);
 }
 
 static void step_lstm(const sweep *pass, size_t step) {
     const size_t size = pass->plan->sizes.hidden;
-    multiply_states(pass, pass->hidden, false);
+    multiply_states(pass, step, pass->hidden, false);
     place at;
     for (size_t sequence = 0; sequence < pass->plan->batch; sequence++) {
         if (!locate(pass, step, sequence, &at))
@@ -188,7 +189,7 @@ static void step_lstm(const sweep *pass, size_t step) {
 static void step_gru(const sweep *pass, size_t step) {
     const size_t size = pass->plan->sizes.hidden;
     const bool reset_last = pass->call->attrs[TN_GRU_LINEAR_BEFORE_RESET].i != 0;
-    multiply_states(pass, pass->hidden, false);
+    multiply_states(pass, step, pass->hidden, false);
     place at;
     for (size_t sequence = 0; sequence < pass->plan->batch; sequence++) {
         if (!locate(pass, step, sequence, &at))
@@ -198,7 +199,7 @@ static void step_gru(const sweep *pass, size_t step) {
         if (!reset_last)
             combine(SIMD_MULTIPLY, at.gates + size, at.hidden, size, at.spare);
     }
-    multiply_states(pass, reset_last ? pass->hidden : pass->spare, true);
+    multiply_states(pass, step, reset_last ? pass->hidden : pass->spare, true);
     for (size_t sequence = 0; sequence < pass->plan->batch; sequence++) {
         if (!locate(pass, step, sequence, &at))
             continue;
