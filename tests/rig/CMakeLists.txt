@@ -1,0 +1,38 @@
+# Stand-ins for NVIDIA's libraries, in build/rig. They are never installed.
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    return()
+endif()
+
+add_custom_target(tenon_rig ALL)
+
+# tenon_add_stand_in(<target> <file name without lib and .so> <major version> <source>...)
+function(tenon_add_stand_in target name version)
+    add_library(${target} SHARED ${ARGN})
+    set_target_properties(${target} PROPERTIES
+        OUTPUT_NAME ${name} SOVERSION ${version} C_VISIBILITY_PRESET default
+        LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/rig" INSTALL_RPATH "${PROJECT_BINARY_DIR}/rig")
+    target_include_directories(${target} PUBLIC "${PROJECT_SOURCE_DIR}")
+    target_compile_definitions(${target} PRIVATE "_GNU_SOURCE=")
+    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:C>:-Wno-missing-prototypes>)
+    add_dependencies(tenon_rig ${target})
+endfunction()
+
+tenon_add_stand_in(rig_machine rig_machine 1 machine.c)
+tenon_add_stand_in(rig_system rig_system 1 system.c)
+tenon_add_stand_in(rig_driver cuda 1 driver.c)
+tenon_add_stand_in(rig_nvml nvidia-ml 1 nvml.c)
+target_link_libraries(rig_driver PRIVATE rig_machine)
+target_link_libraries(rig_nvml PRIVATE rig_machine)
+
+# With a toolkit, the compiler checks these against NVIDIA's own declarations.
+find_package(CUDAToolkit 12 QUIET)
+find_path(nvml_folder nvml.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH NO_CACHE)
+if(CUDAToolkit_FOUND AND nvml_folder)
+    target_sources(rig_driver PRIVATE constants.c)
+    foreach(target rig_driver rig_nvml)
+        target_compile_definitions(${target} PRIVATE RIG_TOOLKIT)
+        target_include_directories(${target} SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+        target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/include")
+    endforeach()
+endif()
