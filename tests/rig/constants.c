@@ -3,11 +3,10 @@
 #include "diagnosis/machine.h"
 #include "diagnosis/probe/nvidia_api.h"
 
-#include <cuda.h>
-#include <nvml.h>
-
 #define SAME(ours, theirs) _Static_assert((long)(ours) == (long)(theirs), #ours)
 
+#ifdef RIG_CUDA_HEADER
+#include <cuda.h>
 SAME(TN_CU_OUT_OF_MEMORY, CUDA_ERROR_OUT_OF_MEMORY);
 SAME(TN_CU_NOT_INITIALIZED, CUDA_ERROR_NOT_INITIALIZED);
 SAME(TN_CU_STUB_LIBRARY, CUDA_ERROR_STUB_LIBRARY);
@@ -24,7 +23,10 @@ SAME(TN_CU_CAPABILITY_MAJOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 SAME(TN_CU_CAPABILITY_MINOR, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 SAME(TN_MODE_PROHIBITED, CU_COMPUTEMODE_PROHIBITED);
 SAME(TN_MODE_EXCLUSIVE, CU_COMPUTEMODE_EXCLUSIVE_PROCESS);
+#endif
 
+#ifdef RIG_NVML_HEADER
+#include <nvml.h>
 SAME(TN_MODE_PROHIBITED, NVML_COMPUTEMODE_PROHIBITED);
 SAME(TN_MODE_EXCLUSIVE, NVML_COMPUTEMODE_EXCLUSIVE_PROCESS);
 SAME(TN_NVML_NO_PERMISSION, NVML_ERROR_NO_PERMISSION);
@@ -39,3 +41,4 @@ SAME(offsetof(tn_nvml_pci, bus), offsetof(nvmlPciInfo_t, bus));
 SAME(offsetof(tn_nvml_pci, device), offsetof(nvmlPciInfo_t, device));
 SAME(sizeof(tn_nvml_memory), sizeof(nvmlMemory_t));
 SAME(offsetof(tn_nvml_memory, free), offsetof(nvmlMemory_t, free));
+#endif

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#ifdef RIG_TOOLKIT
+#ifdef RIG_CUDA_HEADER
 #include <cuda.h>
 #undef cuDeviceGetUuid
 #else

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#ifdef RIG_TOOLKIT
+#ifdef RIG_NVML_HEADER
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <nvml.h>
 #else
