@@ -22,6 +22,7 @@ static dnn_post_op exact_post_op(tn_activation activation) {
 unsigned dnn_fuse_epilogue(const tn_call *call, const dnn_view *bias, dnn_problem *problem) {
     if (tn_optional_input(call, TN_PRODUCT_BIAS))
         problem->bias = *bias;
+    /* The addend is never a post-op: version 2.6's GEMM convolution adds the wrong elements. */
     if (!tn_optional_input(call, TN_PRODUCT_ADDEND))
         problem->post_op = exact_post_op(tn_call_activation(call));
     return TN_BIAS_DONE | (problem->post_op.algorithm ? TN_ACTIVATION_DONE : 0);

@@ -1,4 +1,6 @@
 /* Libraries and tiled kernels go wrong on combinations that nobody thinks of listing. */
+#include "ops/linear/linear.h"
+#include "ops/window/window.h"
 #include "runtime/base/text.h"
 #include "tests/kernels/sample.h"
 #include "tests/kernels/suite.h"
@@ -25,6 +27,31 @@ static int pick_size(sweep *s) {
 static void write_list(tn_text *text, const char *before, const int *items, int count) {
     for (int i = 0; i < count; i++)
         tn_text_format(text, "%s%d", i ? "," : before, items[i]);
+}
+
+/* Appends an addend in the shape of the result so far. */
+static void write_addend(sweep *s, const tn_op *op) {
+    kernel_sample sample = {0};
+    if (!sample_parse(&sample, op, TENON_FLOAT32, tn_text_view(&s->inputs),
+                      tn_text_view(&s->attributes), 1)) {
+        int dims[TN_MAX_RANK];
+        for (int axis = 0; axis < sample.outputs->rank; axis++)
+            dims[axis] = (int)sample.outputs->dims[axis];
+        write_list(&s->inputs, " [", dims, sample.outputs->rank);
+        tn_text_format(&s->inputs, "]");
+    }
+    tn_pool_free(&sample.pool);
+}
+
+static const char *draw_fc(sweep *s) {
+    int m = pick_size(s), n = pick_size(s) * pick(s, 1, 3), k = pick_size(s) * pick(s, 1, 3);
+    int transposed = pick(s, 0, 1);
+    tn_text_format(&s->inputs, "[%d,%d] $[%d,%d] $[%d]~2:4", m, k, transposed ? n : k,
+                   transposed ? k : n, n);
+    tn_text_format(&s->attributes, "transpose_weight=%d", transposed);
+    if (pick(s, 0, 1))
+        write_addend(s, &tn_op_fc);
+    return "fc";
 }
 
 static const char *draw_matmul(sweep *s) {
@@ -79,6 +106,8 @@ static const char *draw_conv(sweep *s) {
     write_list(&s->inputs, " $[", weights, rank + 2);
     tn_text_format(&s->inputs, "] $[%d]", weights[0]);
     tn_text_format(&s->attributes, " group=%d", groups);
+    if (pick(s, 0, 1))
+        write_addend(s, &tn_op_conv);
     return "conv";
 }
 
@@ -93,7 +122,7 @@ static const char *draw_pool(sweep *s) {
 }
 
 void suite_run_sweeps(kernel_suite *suite) {
-    static const char *(*const draws[])(sweep *) = {draw_matmul, draw_conv, draw_pool};
+    static const char *(*const draws[])(sweep *) = {draw_matmul, draw_fc, draw_conv, draw_pool};
     const char *wanted = getenv("KERNEL_SWEEP_ROUNDS");
     long rounds = wanted ? strtol(wanted, NULL, 10) : DEFAULT_ROUNDS;
     sweep s = {.seed = 1};
