@@ -7,28 +7,37 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/fusions/fusions.h"
 #include "ops/generate/generate.h"
+#include "ops/image/image.h"
 #include "ops/index/index.h"
 #include "ops/layout/layout.h"
 #include "ops/linear/linear.h"
 #include "ops/normalize/normalize.h"
+#include "ops/random/random.h"
 #include "ops/recurrent/recurrent.h"
 #include "ops/reduce/reduce.h"
+#include "ops/select/select.h"
+#include "ops/signal/signal.h"
 #include "ops/window/window.h"
 
+// clang-format off
 static const tn_family *const families[] = {
-    /* In alphabetical order. */
     &tn_attention_family,
     &tn_elementwise_family,
     &tn_generate_family,
+    &tn_image_family,
     &tn_index_family,
     &tn_layout_family,
     &tn_linear_family,
     &tn_normalize_family,
+    &tn_random_family,
     &tn_recurrent_family,
     &tn_reduce_family,
+    &tn_select_family,
+    &tn_signal_family,
     &tn_window_family,
     NULL,
 };
+// clang-format on
 
 static const struct tn_rewrite *const rewrites[] = {
     TN_FUSION_TABLES,

@@ -29,6 +29,10 @@ tenon_status tn_read_axes(const tn_call *call, int input, int otherwise, tn_list
 tenon_status tn_read_shape(const tn_call *call, int input, const char *name, tn_tensor *shape);
 /* Fails unless an input is absent or can have exactly one element. */
 tenon_status tn_check_scalar(const tn_call *call, int input, const char *name);
+/* Reads a shape input of one number, which must be `least` or more. TENON_DYNAMIC if it is absent
+ * or not yet known. */
+tenon_status tn_read_count(const tn_call *call, int input, const char *name, int least,
+                           int64_t *count);
 
 /* Gives `tensor` a rank, which may be dynamic, and dimensions that all are. */
 void tn_forget_dims(tn_tensor *tensor, int rank);

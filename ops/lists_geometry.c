@@ -77,6 +77,20 @@ tenon_status tn_check_scalar(const tn_call *call, int input, const char *name) {
     return TENON_OK;
 }
 
+tenon_status tn_read_count(const tn_call *call, int input, const char *name, int least,
+                           int64_t *count) {
+    const tn_tensor *tensor = tn_optional_input(call, input);
+    TN_TRY(tn_check_scalar(call, input, name));
+    *count = TENON_DYNAMIC;
+    if (!tensor || !tensor->data)
+        return TENON_OK;
+    *count = tn_load_int(tensor->dtype, tensor->data, 0);
+    if (*count < least || *count > (int64_t)TN_MAX_BYTES)
+        return tn_invalid("%s is %" PRId64 ", which is too %s", name, *count,
+                          *count < least ? "small" : "large");
+    return TENON_OK;
+}
+
 void tn_forget_dims(tn_tensor *tensor, int rank) {
     tensor->rank = rank;
     for (int axis = 0; axis < rank; axis++)

@@ -17,5 +17,15 @@ void tn_onnx_become(tn_onnx_node *node, const tn_op *op, const tn_attr *attrs, c
 /* A 1-D float32 constant. */
 int tn_emit_floats(tn_emitter *emit, const double *floats, int count);
 int tn_emit_transpose(tn_emitter *emit, int x, const int64_t *perm, int rank);
+int tn_emit_reshape(tn_emitter *emit, int x, const int64_t *shape, int rank);
+int tn_emit_unsqueeze(tn_emitter *emit, int x, const int64_t *axes, int count);
+int tn_emit_squeeze(tn_emitter *emit, int x, const int64_t *axes, int count);
+int tn_emit_as(tn_emitter *emit, int x, tenon_dtype dtype);
+/* The one element of `x`, as a scalar of that dtype. */
+int tn_emit_as_scalar(tn_emitter *emit, int x, tenon_dtype dtype);
+/* The size of an axis, as an int64 scalar. */
+int tn_emit_axis_size(tn_emitter *emit, int x, int axis);
+/* 0, 1, ... below a scalar, in its dtype. */
+int tn_emit_count_to(tn_emitter *emit, int limit);
 
 #endif

@@ -3,10 +3,9 @@
 
 static tenon_status run_fill_constant(tn_launch *launch) {
     const tn_tensor *out = launch->call.outputs;
-    int64_t count = tn_element_count(out);
-    tn_store_double(out->dtype, out->data, 0, launch->call.attrs[TN_FILL_VALUE].f);
-    for (int64_t done = 1; done < count; done *= 2)
-        tn_move(out, done, out, 0, done < count - done ? done : count - done);
+    uint64_t element = 0;
+    tn_store_double(out->dtype, &element, 0, launch->call.attrs[TN_FILL_VALUE].f);
+    tn_fill(out, 0, tn_element_count(out), &(tn_tensor){.dtype = out->dtype, .data = &element});
     return TENON_OK;
 }
 
@@ -34,9 +33,24 @@ static tenon_status run_range(tn_launch *launch) {
     return TENON_OK;
 }
 
+static tenon_status run_one_hot(tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    const tn_tensor *indices = &call->inputs[0], *values = &call->inputs[2], *out = call->outputs;
+    tn_lines lines = tn_lines_along(out, call->attrs[TN_ONE_HOT_AXIS].i);
+    tn_fill(out, 0, tn_element_count(out), values);
+    for (int64_t line = 0; line < lines.count; line++) {
+        int64_t index = tn_load_int(indices->dtype, indices->data, line);
+        index += index < 0 && indices->dtype != TENON_UINT64 ? lines.length : 0;
+        if (index >= 0 && index < lines.length)
+            tn_move(out, tn_line_start(lines, line) + index * lines.step, values, 1, 1);
+    }
+    return TENON_OK;
+}
+
 const tn_kernel tn_reference_generate[] = {
     {.op = "fill_constant", .run = run_fill_constant},
     {.op = "shape", .unaligned_inputs = TN_EVERY_INPUT, .run = run_shape},
     {.op = "range", .unaligned_inputs = TN_EVERY_INPUT, .run = run_range},
+    {.op = "one_hot", .run = run_one_hot},
     {0},
 };

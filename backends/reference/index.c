@@ -2,6 +2,8 @@
 #include "backends/reference/move.h"
 #include "ops/shapes.h"
 
+#include <math.h>
+
 static tenon_status run_gather(tn_launch *launch) {
     const tn_call *call = &launch->call;
     const tn_tensor *x = &call->inputs[0], *indices = &call->inputs[1];
@@ -69,9 +71,101 @@ static tenon_status run_gather_nd(tn_launch *launch) {
     return visit_slices(&launch->call, (int)launch->call.attrs[TN_GATHER_ND_BATCH_DIMS].i, pick);
 }
 
+static double combine_doubles(int64_t reduction, double a, double b) {
+    if (reduction == TN_SCATTER_ADD)
+        return a + b;
+    if (reduction == TN_SCATTER_MUL)
+        return a * b;
+    return isnan(b) || (reduction == TN_SCATTER_MAX ? b > a : b < a) ? b : a;
+}
+
+static int64_t combine_ints(int64_t reduction, tenon_dtype dtype, int64_t a, int64_t b) {
+    if (reduction == TN_SCATTER_ADD)
+        return (int64_t)((uint64_t)a + (uint64_t)b);
+    if (reduction == TN_SCATTER_MUL)
+        return (int64_t)((uint64_t)a * (uint64_t)b);
+    return tn_int_less(dtype, a, b) == (reduction == TN_SCATTER_MAX) ? b : a;
+}
+
+static void put(const tn_call *call, int64_t offset, int64_t position, int64_t width) {
+    int64_t reduction = call->attrs[TN_SCATTER_REDUCTION].i;
+    tenon_dtype dtype = call->outputs->dtype;
+    void *out = call->outputs->data;
+    const void *updates = call->inputs[2].data;
+    if (reduction == TN_SCATTER_NONE) {
+        tn_move(call->outputs, offset, &call->inputs[2], position, width);
+        return;
+    }
+    for (; width > 0; width--, offset++, position++) {
+        if (tn_dtype_in(dtype, TN_FLOAT_DTYPES))
+            tn_store_double(dtype, out, offset,
+                            combine_doubles(reduction, tn_load_double(dtype, out, offset),
+                                            tn_load_double(dtype, updates, position)));
+        else
+            tn_store_int(dtype, out, offset,
+                         combine_ints(reduction, dtype, tn_load_int(dtype, out, offset),
+                                      tn_load_int(dtype, updates, position)));
+    }
+}
+
+static const tn_call *start_from_input(const tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    tn_move(call->outputs, 0, call->inputs, 0, tn_element_count(call->inputs));
+    return call;
+}
+
+static tenon_status run_scatter_elements(tn_launch *launch) {
+    return visit_elements(start_from_input(launch), launch->call.attrs[TN_SCATTER_AXIS].i, put);
+}
+
+static tenon_status run_scatter_nd(tn_launch *launch) {
+    return visit_slices(start_from_input(launch), 0, put);
+}
+
+static tenon_status run_tensor_scatter(tn_launch *launch) {
+    const tn_call *call = start_from_input(launch);
+    const tn_tensor *out = call->outputs, *update = &call->inputs[1];
+    const tn_tensor *starts = tn_optional_input(call, 2);
+    int axis = tn_axis(call->attrs[TN_TENSOR_SCATTER_AXIS].i, out->rank);
+    int64_t rows = tn_dims_product(out, 0, axis), width = tn_dims_product(out, axis + 1, out->rank);
+    int64_t room = out->dims[axis], length = update->dims[axis];
+    for (int64_t row = 0; row < rows; row++) {
+        int64_t batch = row / (rows / out->dims[0]);
+        int64_t start = starts ? tn_load_int(starts->dtype, starts->data, batch) : 0;
+        if (start < 0 || (!call->attrs[TN_TENSOR_SCATTER_CIRCULAR].i && start > room - length))
+            return tn_invalid("an update of length %" PRId64 " does not fit at index %" PRId64
+                              " of a cache of length %" PRId64,
+                              length, start, room);
+        for (int64_t i = 0; i < length; i++)
+            tn_move(out, (row * room + (start % room + i) % room) * width, update,
+                    (row * length + i) * width, width);
+    }
+    return TENON_OK;
+}
+
+static tenon_status run_reverse_sequence(tn_launch *launch) {
+    const tn_call *call = start_from_input(launch);
+    const tn_tensor *x = call->inputs;
+    int64_t batch_axis = call->attrs[TN_REVERSE_BATCH_AXIS].i, time_axis = 1 - batch_axis;
+    int64_t strides[TN_MAX_RANK], length;
+    tn_dense_strides(x, strides);
+    for (int64_t batch = 0; batch < x->dims[batch_axis]; batch++) {
+        int64_t start = batch * strides[batch_axis];
+        TN_TRY(tn_load_length(&call->inputs[1], batch, x->dims[time_axis], &length));
+        for (int64_t step = 0; step < length; step++)
+            tn_move(call->outputs, start + step * strides[time_axis], x,
+                    start + (length - 1 - step) * strides[time_axis], strides[1]);
+    }
+    return TENON_OK;
+}
+
 const tn_kernel tn_reference_index[] = {
     {.op = "gather", .unaligned_inputs = TN_EVERY_INPUT, .run = run_gather},
     {.op = "gather_elements", .unaligned_inputs = TN_EVERY_INPUT, .run = run_gather_elements},
     {.op = "gather_nd", .unaligned_inputs = TN_EVERY_INPUT, .run = run_gather_nd},
+    {.op = "scatter_elements", .run = run_scatter_elements},
+    {.op = "scatter_nd", .run = run_scatter_nd},
+    {.op = "tensor_scatter", .run = run_tensor_scatter},
+    {.op = "reverse_sequence", .run = run_reverse_sequence},
     {0},
 };

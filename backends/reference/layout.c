@@ -69,11 +69,62 @@ static tenon_status run_split(tn_launch *launch) {
     return TENON_OK;
 }
 
+typedef struct padder {
+    tn_padding padding;
+    const tn_tensor *x, *value, *out;
+    int64_t x_strides[TN_MAX_RANK], out_strides[TN_MAX_RANK];
+    int whole_from; /* this axis and those after it are copied as they are */
+} padder;
+
+static void pad_block(const padder *work, int axis, int64_t to, int64_t from) {
+    const tn_padding *padding = &work->padding;
+    int64_t width = work->out_strides[axis], size = work->out->dims[axis];
+    for (int64_t index = 0, run = 1; index < size; index += run, run = 1) {
+        int64_t source = tn_padding_source(padding, axis, index), at = to + index * width;
+        if (source < 0) {
+            tn_fill(work->out, at, width, work->value);
+        } else if (axis + 1 < work->whole_from) {
+            pad_block(work, axis + 1, at, from + source * work->x_strides[axis]);
+        } else {
+            int64_t kept = padding->kept[axis];
+            bool in_order = padding->mode == TN_PAD_WRAP || index == padding->before[axis];
+            if (in_order && source == padding->first[axis] && kept <= size - index)
+                run = kept;
+            tn_move(work->out, at, work->x, from + source * width, run * width);
+        }
+    }
+}
+
+static tenon_status copy_padded(const tn_call *call, tn_padding padding) {
+    const tn_tensor *x = call->inputs, *out = call->outputs;
+    padder work = {.padding = padding, .x = x, .value = tn_optional_input(call, 2), .out = out};
+    tn_dense_strides(x, work.x_strides);
+    tn_dense_strides(out, work.out_strides);
+    for (int axis = 0; axis < x->rank; axis++)
+        if (padding.kept[axis] != x->dims[axis] || out->dims[axis] != x->dims[axis])
+            work.whole_from = axis + 1;
+    if (work.whole_from)
+        pad_block(&work, 0, 0, 0);
+    else
+        tn_move(out, 0, x, 0, tn_element_count(x));
+    return TENON_OK;
+}
+
+static tenon_status run_pad(tn_launch *launch) {
+    return copy_padded(&launch->call, tn_pad_measure(&launch->call));
+}
+
+static tenon_status run_tile(tn_launch *launch) {
+    return copy_padded(&launch->call, tn_tile_measure(&launch->call));
+}
+
 const tn_kernel tn_reference_layout[] = {
     {.op = "transpose", .unaligned_inputs = TN_EVERY_INPUT, .run = run_transpose},
     {.op = "slice", .unaligned_inputs = TN_EVERY_INPUT, .run = run_slice},
     {.op = "expand", .unaligned_inputs = TN_EVERY_INPUT, .run = run_expand},
     {.op = "concat", .unaligned_inputs = TN_EVERY_INPUT, .run = run_concat},
     {.op = "split", .unaligned_inputs = TN_EVERY_INPUT, .run = run_split},
+    {.op = "pad", .unaligned_inputs = TN_EVERY_INPUT, .run = run_pad},
+    {.op = "tile", .unaligned_inputs = TN_EVERY_INPUT, .run = run_tile},
     {0},
 };

@@ -23,6 +23,18 @@ static inline void tn_clear(const tn_tensor *tensor, int64_t offset, int64_t cou
         memset((char *)tensor->data + offset * size, 0, (size_t)(count * size));
 }
 
+/* Repeats the first element of `value`, or zero if that is NULL. */
+static inline void tn_fill(const tn_tensor *tensor, int64_t offset, int64_t count,
+                           const tn_tensor *value) {
+    if (!value || count == 0) {
+        tn_clear(tensor, offset, count);
+        return;
+    }
+    tn_move(tensor, offset, value, 0, 1);
+    for (int64_t done = 1; done < count; done *= 2)
+        tn_move(tensor, offset + done, tensor, offset, done < count - done ? done : count - done);
+}
+
 /* Reads an index into an axis of `size`, counting a negative one from the end, or fails. */
 static inline tenon_status tn_load_index(const tn_tensor *indices, int64_t position, int64_t size,
                                          int64_t *index) {
@@ -31,6 +43,16 @@ static inline tenon_status tn_load_index(const tn_tensor *indices, int64_t posit
         return tn_invalid("index %" PRId64 " is out of range for an axis of size %" PRId64, *index,
                           size);
     *index += *index < 0 ? size : 0;
+    return TENON_OK;
+}
+
+/* Reads the length of a sequence that has room for `steps`, or fails. */
+static inline tenon_status tn_load_length(const tn_tensor *lengths, int64_t position, int64_t steps,
+                                          int64_t *length) {
+    *length = tn_load_int(lengths->dtype, lengths->data, position);
+    if (*length < 0 || *length > steps)
+        return tn_invalid("a sequence's length is %" PRId64 "; it must be from 0 to %" PRId64,
+                          *length, steps);
     return TENON_OK;
 }
 

@@ -163,10 +163,9 @@ static tenon_status run_sequence(const layer *l, int64_t sequence) {
     const tn_tensor *y = &call->outputs[TN_RECURRENT_Y];
     const tn_tensor *lengths = tn_optional_input(call, TN_RECURRENT_LENGTHS);
     int64_t steps = y->dims[0], directions = y->dims[1], batch = y->dims[2], n = l->hidden;
-    int64_t length = lengths ? tn_load_int(lengths->dtype, lengths->data, sequence) : steps;
-    if (length < 0 || length > steps)
-        return tn_invalid("a sequence's length is %" PRId64 "; it must be from 0 to %" PRId64,
-                          length, steps);
+    int64_t length = steps;
+    if (lengths)
+        TN_TRY(tn_load_length(lengths, sequence, steps, &length));
     bool backward = l->direction == 1 || call->attrs[TN_RECURRENT_DIRECTION].i == TN_REVERSE;
     int64_t state = l->direction * batch + sequence;
     load_block(l, TN_RECURRENT_INITIAL_H, state, n, l->h);

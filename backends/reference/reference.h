@@ -15,12 +15,17 @@ extern const tn_kernel tn_reference_binary[];
 extern const tn_kernel tn_reference_convolution[];
 extern const tn_kernel tn_reference_elementwise[];
 extern const tn_kernel tn_reference_generate[];
+extern const tn_kernel tn_reference_image[];
 extern const tn_kernel tn_reference_index[];
 extern const tn_kernel tn_reference_layout[];
 extern const tn_kernel tn_reference_linear[];
 extern const tn_kernel tn_reference_normalize[];
+extern const tn_kernel tn_reference_random[];
 extern const tn_kernel tn_reference_recurrent[];
 extern const tn_kernel tn_reference_reduce[];
+extern const tn_kernel tn_reference_resize[];
+extern const tn_kernel tn_reference_select[];
+extern const tn_kernel tn_reference_signal[];
 extern const tn_kernel tn_reference_window[];
 
 /* Elements offset, offset + step, ... of a tensor, converted as by tn_load_double and its kin. */

@@ -1,5 +1,5 @@
-/* Pools. The family's convolutions are in convolution.c. */
-#include "backends/reference/reference.h"
+/* Pools, and the ops that undo them. The family's convolutions are in convolution.c. */
+#include "backends/reference/move.h"
 #include "backends/reference/taps.h"
 
 #include <math.h>
@@ -52,12 +52,20 @@ static double pool_average(const tn_call *call, const plane *from, tn_taps taps)
     return count > 0 ? sum / count : 0;
 }
 
-enum { POOL_MAX, POOL_AVERAGE };
+static double pool_norm(const tn_call *call, const plane *from, tn_taps taps) {
+    double p = (double)call->attrs[TN_LP_POOL_P].i, sum = 0;
+    while (tn_taps_next(&taps))
+        sum += pow(fabs(load_tap(from, &taps)), p);
+    return pow(sum, 1 / p);
+}
+
+enum { POOL_MAX, POOL_AVERAGE, POOL_NORM };
 
 static tenon_status run_pool(tn_launch *launch) {
     const tn_call *call = &launch->call;
     const tn_tensor *out = call->outputs;
     tn_window window = tn_pool_measure(call);
+    int kind = launch->kernel->variant;
     int64_t channels = window.in_channels;
     int64_t places = tn_volume(window.in), positions = tn_volume(window.out);
     for (int64_t position = 0; position < positions; position++) {
@@ -69,10 +77,55 @@ static tenon_status run_pool(tn_launch *launch) {
                           window.channels_last ? channels : 1, number};
             int64_t target =
                 tn_window_offset(&window, channels, positions, batch, channel, position);
-            double value = launch->kernel->variant == POOL_MAX ? pool_max(call, &from, taps, target)
-                                                               : pool_average(call, &from, taps);
+            double value = kind == POOL_MAX       ? pool_max(call, &from, taps, target)
+                           : kind == POOL_AVERAGE ? pool_average(call, &from, taps)
+                                                  : pool_norm(call, &from, taps);
             tn_store_double(out->dtype, out->data, target, value);
         }
+    }
+    return TENON_OK;
+}
+
+static tenon_status run_max_unpool(tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    const tn_tensor *out = call->outputs;
+    tn_window window;
+    TN_TRY(tn_max_unpool_resolve(call, &window));
+    int64_t strides[TN_MAX_RANK], index;
+    tn_dense_strides(out, strides);
+    tn_clear(out, 0, tn_element_count(out));
+    for (int64_t i = 0; i < tn_element_count(call->inputs); i++) {
+        TN_TRY(tn_load_index(&call->inputs[1], i, tn_element_count(&window.result), &index));
+        int64_t target = 0;
+        for (int axis = out->rank - 1; axis >= 0; axis--) {
+            target += index % window.result.dims[axis] * strides[axis];
+            index /= window.result.dims[axis];
+        }
+        tn_move(out, target, call->inputs, i, 1);
+    }
+    return TENON_OK;
+}
+
+static tenon_status prepare_col2im(tn_launch *launch) {
+    const tn_tensor *out = launch->call.outputs;
+    launch->scratch_bytes = (size_t)tn_dims_product(out, 2, out->rank) * sizeof(double);
+    return TENON_OK;
+}
+
+static tenon_status run_col2im(tn_launch *launch) {
+    const tn_tensor *columns = launch->call.inputs, *out = launch->call.outputs;
+    tn_window window;
+    TN_TRY(tn_col2im_resolve(&launch->call, out, &window));
+    int64_t places = tn_volume(window.in), positions = tn_volume(window.out);
+    double *sums = launch->scratch;
+    for (int64_t number = 0; number < window.batches * window.in_channels; number++) {
+        int64_t first_row = number * tn_volume(window.kernel);
+        memset(sums, 0, (size_t)places * sizeof *sums);
+        for (int64_t position = 0; position < positions; position++)
+            for (tn_taps taps = tn_taps_at(&window, position); tn_taps_next(&taps);)
+                sums[taps.place] += tn_load_double(columns->dtype, columns->data,
+                                                   (first_row + taps.tap) * positions + position);
+        tn_store_doubles(out, number * places, 1, places, sums);
     }
     return TENON_OK;
 }
@@ -80,5 +133,8 @@ static tenon_status run_pool(tn_launch *launch) {
 const tn_kernel tn_reference_window[] = {
     {.op = "max_pool", .variant = POOL_MAX, .run = run_pool},
     {.op = "average_pool", .variant = POOL_AVERAGE, .run = run_pool},
+    {.op = "lp_pool", .variant = POOL_NORM, .run = run_pool},
+    {.op = "max_unpool", .run = run_max_unpool},
+    {.op = "col2im", .prepare = prepare_col2im, .run = run_col2im},
     {0},
 };

@@ -95,3 +95,35 @@ const tn_op tn_op_range = {.name = "range",
                            .same_dtype_inputs = TN_EVERY_INPUT,
                            .shape_inputs = TN_INPUT(0) | TN_INPUT(1) | TN_INPUT(2),
                            .infer_shapes = infer_range};
+
+static tenon_status infer_one_hot_dtype(const tn_call *call) {
+    call->outputs[0].dtype = call->inputs[2].dtype;
+    return TENON_OK;
+}
+
+static tenon_status infer_one_hot(const tn_call *call) {
+    const tn_tensor *indices = &call->inputs[0];
+    tn_tensor *out = &call->outputs[0];
+    int axis;
+    TN_TRY(tn_resolve_axis(call->attrs[TN_ONE_HOT_AXIS].i, indices->rank + 1, &axis));
+    int64_t classes;
+    TN_TRY(tn_read_count(call, 1, "depth", 1, &classes));
+    TN_TRY(tn_check_shape(call, 2, "values", TN_SHAPE(2)));
+    out->rank = 0;
+    TN_TRY(tn_append_dims(out, indices, 0, axis));
+    TN_TRY(tn_append_dims(out, &TN_SHAPE(classes), 0, 1));
+    return tn_append_dims(out, indices, axis, indices->rank);
+}
+
+static const tn_attr_spec one_hot_attrs[] = {
+    {.name = "axis", .kind = TN_ATTR_INT, .initial = {.i = -1}}};
+
+const tn_op tn_op_one_hot = {.name = "one_hot",
+                             .input_names = "indices,depth,values",
+                             .min_inputs = 3,
+                             .max_inputs = 3,
+                             TN_ATTRS(one_hot_attrs),
+                             .dtypes = TN_NUMBER_DTYPES,
+                             .shape_inputs = TN_INPUT(1),
+                             .infer_dtypes = infer_one_hot_dtype,
+                             .infer_shapes = infer_one_hot};

@@ -21,6 +21,10 @@ static inline int tn_shape_bound(const tn_call *call, int attribute) {
 /* (start, limit, delta) */
 extern const tn_op tn_op_range;
 
+/* (indices, depth, values): values[1] where the new axis has the index, else values[0]. */
+enum { TN_ONE_HOT_AXIS };
+extern const tn_op tn_op_one_hot;
+
 extern const tn_family tn_generate_family;
 
 #endif

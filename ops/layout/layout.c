@@ -134,3 +134,51 @@ const tn_op tn_op_expand = {.name = "expand",
                             .shape_inputs = TN_INPUT(1),
                             .infer_dtypes = tn_infer_index_dtypes,
                             .infer_shapes = infer_expand};
+
+static tenon_status infer_tile(const tn_call *call) {
+    const tn_tensor *x = &call->inputs[0];
+    tn_tensor repeats, *out = &call->outputs[0];
+    TN_TRY(tn_check_shape(call, 1, "repeats", TN_SHAPE(x->rank)));
+    TN_TRY(tn_read_shape(call, 1, "repeats", &repeats));
+    tn_forget_dims(out, x->rank);
+    for (int axis = 0; axis < repeats.rank; axis++) {
+        int64_t size = x->dims[axis], times = repeats.dims[axis];
+        if (size > 0 && times > INT64_MAX / size)
+            return tn_invalid("repeating axis %d makes it too large", axis);
+        if (size >= 0 && times >= 0)
+            out->dims[axis] = size * times;
+    }
+    return TENON_OK;
+}
+
+const tn_op tn_op_tile = {.name = "tile",
+                          .input_names = "x,repeats",
+                          .min_inputs = 2,
+                          .max_inputs = 2,
+                          .shape_inputs = TN_INPUT(1),
+                          .infer_dtypes = tn_infer_index_dtypes,
+                          .infer_shapes = infer_tile};
+
+static tenon_status infer_pad_dtypes(const tn_call *call) {
+    return tn_check_index_inputs(call, TN_INPUT(1) | TN_INPUT(3));
+}
+
+static tenon_status infer_pad(const tn_call *call) {
+    tn_padding padding;
+    TN_TRY(tn_check_scalar(call, 2, "value"));
+    return tn_pad_resolve(call, &call->outputs[0], &padding);
+}
+
+static const char *const pad_modes[] = {"constant", "reflect", "edge", "wrap", NULL};
+static const tn_attr_spec pad_attrs[] = {
+    {.name = "mode", .kind = TN_ATTR_CHOICE, .choices = pad_modes}};
+
+const tn_op tn_op_pad = {.name = "pad",
+                         .input_names = "x,pads,value,axes",
+                         .min_inputs = 2,
+                         .max_inputs = 4,
+                         TN_ATTRS(pad_attrs),
+                         .same_dtype_inputs = TN_INPUT(2),
+                         .shape_inputs = TN_INPUT(1) | TN_INPUT(3),
+                         .infer_dtypes = infer_pad_dtypes,
+                         .infer_shapes = infer_pad};

@@ -4,10 +4,12 @@
 static const char *const auto_pads[] = {"notset", "same_upper", "same_lower", "valid", NULL};
 
 // clang-format off
-#define WINDOW_ATTRS                                                                               \
+#define PLAIN_WINDOW_ATTRS                                                                         \
     {.name = "strides", .kind = TN_ATTR_INTS},                                                     \
     {.name = "pads", .kind = TN_ATTR_INTS},                                                        \
-    {.name = "dilations", .kind = TN_ATTR_INTS},                                                   \
+    {.name = "dilations", .kind = TN_ATTR_INTS}
+#define WINDOW_ATTRS                                                                               \
+    PLAIN_WINDOW_ATTRS,                                                                            \
     {.name = "auto_pad", .kind = TN_ATTR_CHOICE, .choices = auto_pads},                            \
     {.name = "channels_last", .kind = TN_ATTR_INT, .internal = true}
 #define POOL_ATTRS                                                                                 \
@@ -19,7 +21,7 @@ static const char *const auto_pads[] = {"notset", "same_upper", "same_lower", "v
 static tenon_status infer_conv(const tn_call *call) {
     const tn_tensor *addend = tn_optional_input(call, TN_PRODUCT_ADDEND);
     tn_window window;
-    TN_TRY(tn_conv_resolve(call, &window));
+    TN_TRY((call->op == &tn_op_conv ? tn_conv_resolve : tn_conv_transpose_resolve)(call, &window));
     TN_TRY(tn_check_shape(call, TN_PRODUCT_BIAS, "the bias", TN_SHAPE(window.out_channels)));
     TN_TRY(tn_tensor_check_size(&window.result));
     tn_copy_shape(&call->outputs[0], &window.result);
@@ -30,16 +32,56 @@ static const tn_attr_spec conv_attrs[] = {
     TN_EPILOGUE_ATTRS,
     WINDOW_ATTRS,
     {.name = "group", .kind = TN_ATTR_INT, .initial = {.i = 1}},
+    {.name = "output_padding", .kind = TN_ATTR_INTS},
+    {.name = "output_shape", .kind = TN_ATTR_INTS},
 };
 
-const tn_op tn_op_conv = {.name = "conv",
-                          .input_names = "x,weight,bias,addend",
-                          .min_inputs = 2,
-                          .max_inputs = 4,
-                          TN_ATTRS(conv_attrs),
-                          .dtypes = TN_FLOAT_DTYPES,
-                          .same_dtype_inputs = TN_EVERY_INPUT,
-                          .infer_shapes = infer_conv};
+#define CONV_OP                                                                                    \
+    .input_names = "x,weight,bias,addend", .min_inputs = 2, .max_inputs = 4,                       \
+    .dtypes = TN_FLOAT_DTYPES, .same_dtype_inputs = TN_EVERY_INPUT, .infer_shapes = infer_conv
+
+const tn_op tn_op_conv = {
+    .name = "conv", CONV_OP, .attrs = conv_attrs, .attr_count = TN_CONV_GROUP + 1};
+const tn_op tn_op_conv_transpose = {.name = "conv_transpose", CONV_OP, TN_ATTRS(conv_attrs)};
+
+/* The product, or TENON_DYNAMIC if a factor is. Too large a product is capped. */
+static int64_t times(int64_t a, int64_t b) {
+    return a < 0 || b < 0 ? TENON_DYNAMIC : b && a > INT64_MAX / b ? INT64_MAX : a * b;
+}
+
+static int64_t volume(const int64_t sizes[TN_WINDOW_AXES]) {
+    return times(times(sizes[0], sizes[1]), sizes[2]);
+}
+
+static tenon_status infer_deform_conv(const tn_call *call) {
+    int64_t groups = call->attrs[TN_DEFORM_OFFSET_GROUP].i;
+    tn_window window;
+    TN_TRY(tn_deform_conv_resolve(call, &window));
+    if (groups < 1 || (window.in_channels > 0 && window.in_channels % groups))
+        return tn_invalid("offset_group must divide the number of channels");
+    tn_tensor per_tap = window.result;
+    per_tap.dims[1] = times(groups, volume(window.kernel));
+    TN_TRY(tn_check_shape(call, TN_DEFORM_MASK, "the mask", per_tap));
+    per_tap.dims[1] = times(per_tap.dims[1], window.spatial_rank);
+    TN_TRY(tn_check_shape(call, TN_DEFORM_OFFSET, "the offset", per_tap));
+    tn_copy_shape(&call->outputs[0], &window.result);
+    return tn_check_shape(call, TN_DEFORM_BIAS, "the bias", TN_SHAPE(window.out_channels));
+}
+
+static const tn_attr_spec deform_conv_attrs[] = {
+    PLAIN_WINDOW_ATTRS,
+    {.name = "group", .kind = TN_ATTR_INT, .initial = {.i = 1}},
+    {.name = "offset_group", .kind = TN_ATTR_INT, .initial = {.i = 1}},
+};
+
+const tn_op tn_op_deform_conv = {.name = "deform_conv",
+                                 .input_names = "x,weight,offset,bias,mask",
+                                 .min_inputs = 3,
+                                 .max_inputs = 5,
+                                 TN_ATTRS(deform_conv_attrs),
+                                 .dtypes = TN_FLOAT_DTYPES,
+                                 .same_dtype_inputs = TN_EVERY_INPUT,
+                                 .infer_shapes = infer_deform_conv};
 
 static tenon_status infer_pool(const tn_call *call) {
     tn_window window;
@@ -84,3 +126,84 @@ const tn_op tn_op_average_pool = {.name = "average_pool",
                                   TN_ATTRS(average_pool_attrs),
                                   .dtypes = TN_FLOAT_DTYPES,
                                   .infer_shapes = infer_pool};
+
+static tenon_status check_lp_pool(const tn_call *call) {
+    return call->attrs[TN_LP_POOL_P].i > 0 ? TENON_OK : tn_invalid("p must be positive");
+}
+
+static const tn_attr_spec lp_pool_attrs[] = {
+    POOL_ATTRS,
+    {.name = "p", .kind = TN_ATTR_INT, .initial = {.i = 2}},
+};
+
+const tn_op tn_op_lp_pool = {.name = "lp_pool",
+                             .input_names = "x",
+                             .min_inputs = 1,
+                             .max_inputs = 1,
+                             TN_ATTRS(lp_pool_attrs),
+                             .dtypes = TN_FLOAT_DTYPES,
+                             .infer_dtypes = check_lp_pool,
+                             .infer_shapes = infer_pool};
+
+static tenon_status infer_max_unpool(const tn_call *call) {
+    tn_tensor *out = &call->outputs[0];
+    tn_window window;
+    TN_TRY(tn_max_unpool_resolve(call, &window));
+    TN_TRY(tn_check_shape(call, 1, "indices", call->inputs[0]));
+    TN_TRY(tn_check_shape(call, 2, "shape", TN_SHAPE(window.result.rank)));
+    tn_copy_shape(out, &window.result);
+    if (tn_optional_input(call, 2))
+        TN_TRY(tn_read_shape(call, 2, "shape", out));
+    for (int axis = 0; axis < out->rank; axis++)
+        if (out->dims[axis] >= 0 && out->dims[axis] < window.result.dims[axis])
+            return tn_invalid("the shape must be at least %s", tn_describe(&window.result).text);
+    return TENON_OK;
+}
+
+static const tn_attr_spec max_unpool_attrs[] = {
+    PLAIN_WINDOW_ATTRS,
+    {.name = "kernel_shape", .kind = TN_ATTR_INTS, .required = true},
+};
+
+const tn_op tn_op_max_unpool = {.name = "max_unpool",
+                                .input_names = "x,indices,shape",
+                                .min_inputs = 2,
+                                .max_inputs = 3,
+                                TN_ATTRS(max_unpool_attrs),
+                                .shape_inputs = TN_INPUT(2),
+                                .infer_dtypes = tn_infer_index_dtypes,
+                                .infer_shapes = infer_max_unpool};
+
+static tenon_status infer_col2im(const tn_call *call) {
+    const tn_tensor *columns = &call->inputs[0];
+    tn_tensor image, *out = &call->outputs[0];
+    TN_TRY(
+        tn_check_shape(call, 0, "columns", TN_SHAPE(TENON_DYNAMIC, TENON_DYNAMIC, TENON_DYNAMIC)));
+    TN_TRY(tn_read_shape(call, 1, "image_shape", &image));
+    if (image.rank < 0)
+        return TENON_OK;
+    tn_copy_shape(out, &TN_SHAPE(columns->dims[0], TENON_DYNAMIC));
+    TN_TRY(tn_append_dims(out, &image, 0, image.rank));
+    TN_TRY(tn_tensor_check_size(out));
+    if (!call->inputs[2].data && tn_element_count(&call->inputs[2]) != 0)
+        return TENON_OK;
+    tn_window window;
+    TN_TRY(tn_col2im_resolve(call, out, &window));
+    int64_t taps = volume(window.kernel);
+    out->dims[1] = columns->dims[1] < 0 ? TENON_DYNAMIC : columns->dims[1] / taps;
+    return tn_check_shape(
+        call, 0, "columns",
+        TN_SHAPE(columns->dims[0], times(out->dims[1], taps), volume(window.out)));
+}
+
+static const tn_attr_spec col2im_attrs[] = {PLAIN_WINDOW_ATTRS};
+
+const tn_op tn_op_col2im = {.name = "col2im",
+                            .input_names = "columns,image_shape,block_shape",
+                            .min_inputs = 3,
+                            .max_inputs = 3,
+                            TN_ATTRS(col2im_attrs),
+                            .dtypes = TN_FLOAT_DTYPES,
+                            .shape_inputs = TN_INPUT(1) | TN_INPUT(2),
+                            .infer_dtypes = tn_infer_index_dtypes,
+                            .infer_shapes = infer_col2im};

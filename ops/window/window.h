@@ -26,16 +26,36 @@ enum {
 };
 extern const tn_op tn_op_conv;
 
+/* conv's inputs and attributes, and two more. The weight is [C, M / group, spatial...]. */
+enum { TN_CONV_OUTPUT_PADDING = TN_CONV_GROUP + 1, TN_CONV_OUTPUT_SHAPE };
+extern const tn_op tn_op_conv_transpose;
+
 /* (x). max_pool has storage_order and may have a second output, of indices; average_pool has
- * count_include_pad. */
+ * count_include_pad, and lp_pool has p. */
 enum {
     TN_POOL_WINDOW,
     TN_POOL_KERNEL_SHAPE = TN_WINDOW_ATTR_COUNT,
     TN_POOL_CEIL_MODE,
     TN_MAX_POOL_STORAGE_ORDER,
-    TN_AVERAGE_POOL_COUNT_INCLUDE_PAD = TN_MAX_POOL_STORAGE_ORDER
+    TN_AVERAGE_POOL_COUNT_INCLUDE_PAD = TN_MAX_POOL_STORAGE_ORDER,
+    TN_LP_POOL_P = TN_MAX_POOL_STORAGE_ORDER
 };
-extern const tn_op tn_op_max_pool, tn_op_average_pool;
+extern const tn_op tn_op_max_pool, tn_op_average_pool, tn_op_lp_pool;
+
+/* The attributes of the next three start with strides, pads and dilations alone. */
+enum { TN_PLAIN_WINDOW_ATTR_COUNT = TN_WINDOW_DILATIONS + 1 };
+
+enum { TN_DEFORM_X, TN_DEFORM_WEIGHT, TN_DEFORM_OFFSET, TN_DEFORM_BIAS, TN_DEFORM_MASK };
+enum { TN_DEFORM_GROUP = TN_PLAIN_WINDOW_ATTR_COUNT, TN_DEFORM_OFFSET_GROUP };
+extern const tn_op tn_op_deform_conv;
+
+/* (x, indices, optional shape). The indices count in the result that the window implies, which is
+ * then padded at its ends to the shape. */
+enum { TN_MAX_UNPOOL_KERNEL_SHAPE = TN_PLAIN_WINDOW_ATTR_COUNT };
+extern const tn_op tn_op_max_unpool;
+
+/* (columns, image_shape, block_shape) */
+extern const tn_op tn_op_col2im;
 
 extern const tn_family tn_window_family;
 
@@ -54,9 +74,17 @@ typedef struct tn_window {
 } tn_window;
 tn_window tn_conv_measure(const tn_call *call);
 tn_window tn_pool_measure(const tn_call *call);
+/* Here input i adds to output i * stride + tap * dilation - pad_begin. The output padding is taken
+ * off pad_end, which may leave that negative. */
+tn_window tn_conv_transpose_measure(const tn_call *call);
 
 /* The same with checks, for shape rules: sizes that are not yet known come out dynamic. */
 tenon_status tn_conv_resolve(const tn_call *call, tn_window *window);
 tenon_status tn_pool_resolve(const tn_call *call, tn_window *window);
+tenon_status tn_conv_transpose_resolve(const tn_call *call, tn_window *window);
+tenon_status tn_deform_conv_resolve(const tn_call *call, tn_window *window);
+tenon_status tn_max_unpool_resolve(const tn_call *call, tn_window *window);
+/* The window that would read the blocks from `image`, the result. The block shape must be known. */
+tenon_status tn_col2im_resolve(const tn_call *call, const tn_tensor *image, tn_window *window);
 
 #endif

@@ -122,11 +122,11 @@ static tenon_status read_weight(const tn_call *call, const tn_attr *attrs, int64
     return TENON_OK;
 }
 
-tenon_status tn_conv_resolve(const tn_call *call, tn_window *window) {
-    const tn_attr *attrs = &call->attrs[TN_CONV_WINDOW];
+static tenon_status resolve_conv(const tn_call *call, const tn_attr *attrs, int64_t groups,
+                                 tn_window *window) {
     const tn_tensor *weight = &call->inputs[TN_PRODUCT_WEIGHT];
-    TN_TRY(read_weight(call, attrs, call->attrs[TN_CONV_GROUP].i, window));
-    int64_t channels = window->in_channels, groups = window->groups;
+    TN_TRY(read_weight(call, attrs, groups, window));
+    int64_t channels = window->in_channels;
     if (channels >= 0 && (channels % groups || !tn_dims_agree(channels / groups, weight->dims[1])))
         return tn_invalid("x has %" PRId64 " channels, but the weight takes %" PRId64
                           " for each of %" PRId64 " groups",
@@ -135,18 +135,109 @@ tenon_status tn_conv_resolve(const tn_call *call, tn_window *window) {
     return slide_all(window, attrs, false);
 }
 
-tenon_status tn_pool_resolve(const tn_call *call, tn_window *window) {
-    const tn_attr *kernel = &call->attrs[TN_POOL_KERNEL_SHAPE];
-    TN_TRY(read_window(&call->inputs[0], &call->attrs[TN_POOL_WINDOW], window));
+tenon_status tn_conv_resolve(const tn_call *call, tn_window *window) {
+    return resolve_conv(call, &call->attrs[TN_CONV_WINDOW], call->attrs[TN_CONV_GROUP].i, window);
+}
+
+/* For an op that has only the plain window attributes: all five. */
+#define PLAIN_WINDOW(call)                                                                         \
+    ((tn_attr[TN_WINDOW_ATTR_COUNT]){(call)->attrs[TN_WINDOW_STRIDES],                             \
+                                     (call)->attrs[TN_WINDOW_PADS],                                \
+                                     (call)->attrs[TN_WINDOW_DILATIONS]})
+
+tenon_status tn_deform_conv_resolve(const tn_call *call, tn_window *window) {
+    return resolve_conv(call, PLAIN_WINDOW(call), call->attrs[TN_DEFORM_GROUP].i, window);
+}
+
+static tenon_status read_kernel(const tn_attr *kernel, const char *name, tn_window *window) {
     if (!kernel->count)
-        return tn_invalid("kernel_shape is required");
-    TN_TRY(check_list(kernel, "kernel_shape", window->spatial_rank, 1));
+        return tn_invalid("%s is required", name);
+    TN_TRY(check_list(kernel, name, window->spatial_rank, 1));
     spread(window, kernel, 0, 1, window->kernel);
+    return TENON_OK;
+}
+
+tenon_status tn_col2im_resolve(const tn_call *call, const tn_tensor *image, tn_window *window) {
+    tn_list block;
+    TN_TRY(tn_read_list(call, 2, "block_shape", TN_WINDOW_AXES, &block));
+    TN_TRY(read_window(image, PLAIN_WINDOW(call), window));
+    TN_TRY(
+        read_kernel(&(tn_attr){.ints = block.items, .count = block.count}, "block_shape", window));
+    return slide_all(window, PLAIN_WINDOW(call), false);
+}
+
+tenon_status tn_pool_resolve(const tn_call *call, tn_window *window) {
+    TN_TRY(read_window(&call->inputs[0], &call->attrs[TN_POOL_WINDOW], window));
+    TN_TRY(read_kernel(&call->attrs[TN_POOL_KERNEL_SHAPE], "kernel_shape", window));
     for (int axis = 0; axis < TN_WINDOW_AXES; axis++)
         if (window->pad_begin[axis] >= extent(window, axis) ||
             window->pad_end[axis] >= extent(window, axis))
             return tn_invalid("the padding must be smaller than the window");
     return slide_all(window, &call->attrs[TN_POOL_WINDOW], call->attrs[TN_POOL_CEIL_MODE].i);
+}
+
+/* The reverse of sliding. `wanted` is the output's size, or negative to let the padding decide. */
+static tenon_status unslide(tn_window *window, int axis, int64_t auto_pad, int64_t extra,
+                            int64_t wanted) {
+    int64_t in = window->in[axis], stride = window->stride[axis], *out = &window->out[axis];
+    *out = wanted;
+    if (in < 0 || window->kernel[axis] < 0)
+        return TENON_OK;
+    if (in > (int64_t)TN_MAX_BYTES / stride)
+        return tn_invalid("the result is too large");
+    int64_t covered = (in - 1) * stride + extent(window, axis);
+    if (wanted < 0 && pads_to_same(auto_pad))
+        *out = in * stride;
+    if (*out >= 0)
+        share_padding(window, axis, covered + extra > *out ? covered + extra - *out : 0, auto_pad);
+    else
+        *out = covered + extra - window->pad_begin[axis] - window->pad_end[axis];
+    if (*out < 0 && in > 0)
+        return tn_invalid("the padding leaves nothing of spatial axis %d",
+                          axis - first_axis(window));
+    *out = *out < 0 ? 0 : *out;
+    window->pad_end[axis] = covered - window->pad_begin[axis] - *out;
+    return TENON_OK;
+}
+
+tenon_status tn_conv_transpose_resolve(const tn_call *call, tn_window *window) {
+    const tn_attr *attrs = &call->attrs[TN_CONV_WINDOW];
+    const tn_tensor *weight = &call->inputs[TN_PRODUCT_WEIGHT];
+    TN_TRY(read_weight(call, attrs, call->attrs[TN_CONV_GROUP].i, window));
+    if (!tn_dims_agree(window->in_channels, weight->dims[0]))
+        return tn_invalid("x has %" PRId64 " channels, but the weight takes %" PRId64,
+                          window->in_channels, weight->dims[0]);
+    if (weight->dims[1] > WINDOW_LIMIT)
+        return tn_invalid("the result is too large");
+    window->out_channels = weight->dims[1] < 0 ? TENON_DYNAMIC : weight->dims[1] * window->groups;
+    tn_attr shape = call->attrs[TN_CONV_OUTPUT_SHAPE];
+    if (shape.count == weight->rank) /* Some exporters include the batch and the channels. */
+        shape = (tn_attr){.ints = shape.ints + 2, .count = shape.count - 2};
+    TN_TRY(check_list(&shape, "output_shape", window->spatial_rank, 0));
+    TN_TRY(check_list(&call->attrs[TN_CONV_OUTPUT_PADDING], "output_padding", window->spatial_rank,
+                      0));
+    int64_t extra[TN_WINDOW_AXES], wanted[TN_WINDOW_AXES];
+    spread(window, &call->attrs[TN_CONV_OUTPUT_PADDING], 0, 0, extra);
+    spread(window, &shape, 0, TENON_DYNAMIC, wanted);
+    for (int axis = 0; axis < TN_WINDOW_AXES; axis++)
+        TN_TRY(unslide(window, axis, attrs[TN_WINDOW_AUTO_PAD].i, extra[axis], wanted[axis]));
+    shape_result(window);
+    return TENON_OK;
+}
+
+tenon_status tn_max_unpool_resolve(const tn_call *call, tn_window *window) {
+    TN_TRY(read_window(&call->inputs[0], PLAIN_WINDOW(call), window));
+    TN_TRY(read_kernel(&call->attrs[TN_MAX_UNPOOL_KERNEL_SHAPE], "kernel_shape", window));
+    for (int axis = 0; axis < TN_WINDOW_AXES; axis++)
+        TN_TRY(unslide(window, axis, TN_PAD_NOTSET, 0, TENON_DYNAMIC));
+    shape_result(window);
+    return TENON_OK;
+}
+
+tn_window tn_conv_transpose_measure(const tn_call *call) {
+    tn_window window;
+    (void)tn_conv_transpose_resolve(call, &window);
+    return window;
 }
 
 tn_window tn_conv_measure(const tn_call *call) {

@@ -1,0 +1,54 @@
+#include "backends/reference/order.h"
+
+#include <math.h>
+#include <string.h>
+
+uint64_t tn_order_key(const tn_tensor *tensor, int64_t index) {
+    const uint64_t sign = (uint64_t)1 << 63;
+    if (!tn_dtype_in(tensor->dtype, TN_FLOAT_DTYPES))
+        return (uint64_t)tn_load_int(tensor->dtype, tensor->data, index) ^
+               (tensor->dtype == TENON_UINT64 ? 0 : sign);
+    double value = tn_load_double(tensor->dtype, tensor->data, index);
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return isnan(value) ? UINT64_MAX : value < 0 ? ~bits : bits | sign;
+}
+
+int tn_order_compare(tn_keyed items, int64_t a, int64_t b) {
+    for (int64_t i = 0; i < items.width; i++) {
+        uint64_t of_a = items.keys[a * items.width + i], of_b = items.keys[b * items.width + i];
+        if (of_a != of_b)
+            return of_a < of_b ? -1 : 1;
+    }
+    return 0;
+}
+
+static bool precedes(tn_keyed items, int64_t a, int64_t b) {
+    int comparison = tn_order_compare(items, a, b);
+    return comparison ? comparison < 0 : a < b;
+}
+
+/* Puts `item` at or below `slot` in a heap that has its greatest on top. */
+static void sink(tn_keyed items, int64_t *heap, int64_t size, int64_t slot, int64_t item) {
+    for (int64_t child = 2 * slot + 1; child < size; child = 2 * slot + 1) {
+        child += child + 1 < size && precedes(items, heap[child], heap[child + 1]);
+        if (!precedes(items, item, heap[child]))
+            break;
+        heap[slot] = heap[child];
+        slot = child;
+    }
+    heap[slot] = item;
+}
+
+void tn_order_least(tn_keyed items, int64_t *order, int64_t count, int64_t wanted) {
+    for (int64_t slot = wanted / 2 - 1; slot >= 0; slot--)
+        sink(items, order, wanted, slot, order[slot]);
+    for (int64_t i = wanted; wanted > 0 && i < count; i++)
+        if (precedes(items, order[i], order[0]))
+            sink(items, order, wanted, 0, order[i]);
+    for (int64_t size = wanted - 1; size > 0; size--) {
+        int64_t last = order[size];
+        order[size] = order[0];
+        sink(items, order, size, 0, last);
+    }
+}

@@ -1,0 +1,15 @@
+/* Random numbers. With a seed, every load of a model draws the same series of tensors. */
+#ifndef TENON_OPS_RANDOM_RANDOM_H
+#define TENON_OPS_RANDOM_RANDOM_H
+
+#include "runtime/op/catalog.h"
+
+/* (shape). The seed is NaN if there is none. */
+enum { TN_RANDOM_DTYPE, TN_RANDOM_SEED };
+enum { TN_UNIFORM_LOW = TN_RANDOM_SEED + 1, TN_UNIFORM_HIGH };
+enum { TN_NORMAL_MEAN = TN_RANDOM_SEED + 1, TN_NORMAL_SCALE };
+extern const tn_op tn_op_random_uniform, tn_op_random_normal;
+
+extern const tn_family tn_random_family;
+
+#endif

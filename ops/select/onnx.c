@@ -1,0 +1,54 @@
+#include "ops/index/index.h"
+#include "ops/lowering.h"
+#include "ops/select/select.h"
+
+/* The op has all its outputs, whichever the node wants. */
+static void emit_wanted(tn_onnx_node *node, const int *inputs, int input_count) {
+    const tn_op *op = node->rule->op;
+    tn_attr attrs[TN_MAX_ATTRS];
+    int outputs[TN_UNIQUE_COUNTS + 1];
+    tn_onnx_read_attrs(node, op, attrs);
+    tn_emit_outputs(node->emit, op, attrs, inputs, input_count, outputs, op->max_outputs);
+    for (int i = 0; i < node->output_count && i < op->max_outputs; i++)
+        node->outputs[i] = outputs[i];
+}
+
+static void import_top_k(tn_onnx_node *node) {
+    int k = tn_onnx_input(node, 1);
+    if (node->opset < 10)
+        k = tn_emit_ints(node->emit, TN_INTS(tn_onnx_int(node, "k", -1)));
+    (void)tn_onnx_has(node, "sorted"); /* Without it, any order will do. */
+    emit_wanted(node, TN_VALUES(tn_onnx_input(node, 0), k));
+}
+
+/* With no axis, an op works on its flattened input. */
+static int flatten_unless_axis(tn_onnx_node *node) {
+    int x = tn_onnx_input(node, 0);
+    return tn_onnx_has(node, "axis") ? x : tn_emit_reshape(node->emit, x, TN_INTS(-1));
+}
+
+static void import_unique(tn_onnx_node *node) {
+    emit_wanted(node, TN_VALUES(flatten_unless_axis(node)));
+}
+
+static void import_compress(tn_onnx_node *node) {
+    tn_emitter *emit = node->emit;
+    int x = flatten_unless_axis(node);
+    int chosen = tn_emit(emit, &tn_op_nonzero, NULL, TN_VALUES(tn_onnx_input(node, 1)));
+    tn_onnx_become(node, &tn_op_gather, &(tn_attr){.i = tn_onnx_int(node, "axis", 0)},
+                   TN_VALUES(x, tn_emit_squeeze(emit, chosen, TN_INTS(0))));
+}
+
+static const tn_onnx_rule rules[] = {
+    {.type = "Compress", .import = import_compress},
+    {.type = "NonMaxSuppression", .op = &tn_op_non_max_suppression},
+    {.type = "NonZero", .op = &tn_op_nonzero},
+    {.type = "TopK", .op = &tn_op_top_k, .import = import_top_k},
+    {.type = "Unique", .op = &tn_op_unique, .import = import_unique},
+    {0},
+};
+
+static const tn_op *const ops[] = {&tn_op_top_k, &tn_op_nonzero, &tn_op_unique,
+                                   &tn_op_non_max_suppression, NULL};
+
+const tn_family tn_select_family = {ops, rules};
