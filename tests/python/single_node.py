@@ -57,11 +57,14 @@ class Node:
                 for result, wanted in zip(results, map(np.asarray, expected), strict=True):
                     assert_matches(result, wanted, tolerance, f"{declaration} shapes on {backend}")
 
-    def check_with_peer(self, **options):
+    def run_peer(self):
         session = onnxruntime.InferenceSession(
             self.model("fixed"), providers=["CPUExecutionProvider"]
         )
-        self.check(*session.run(None, self.feeds), **options)
+        return session.run(None, self.feeds)
+
+    def check_with_peer(self, **options):
+        self.check(*self.run_peer(), **options)
 
 
 def assert_matches(result, expected, tolerance=1e-5, context=""):
