@@ -19,7 +19,7 @@ static int64_t bring_inside(tn_outside outside, int64_t index, int64_t size) {
 void tn_sample_axis(tn_sample *sample, tn_interpolation interpolation, tn_outside outside,
                     double coordinate, int64_t size, int64_t stride) {
     const double far = 1e15; /* whole numbers up to here are exact, and fit an int64 */
-    double at = fmin(fmax(coordinate, -far), far);
+    double at = isnan(coordinate) ? 0 : fmin(fmax(coordinate, -far), far);
     bool nearest = interpolation == TN_INTERPOLATE_NEAREST;
     int width = nearest ? 1 : 2 * tn_interpolation_radius(interpolation);
     int64_t first = nearest ? (int64_t)nearbyint(at) : (int64_t)floor(at) + 1 - width / 2;

@@ -27,6 +27,9 @@ ORDINARY = {
 RANDOM = {"Bernoulli", "Multinomial"} | {
     f"Random{kind}{like}" for kind in ("Normal", "Uniform") for like in ("", "Like")
 }
+# Their files hold 1.9e-7, a rounding error of float32 that is above ATOL, where the transform is
+# exactly 0. They are held to NumPy's float64 result instead, and do not count as passes.
+INEXACT_FILES = {"dft_inverse", "dft_inverse_opset19"}
 
 # Options, and the first input to turn into a constant: those reach folding and packed kernels.
 WAYS = {
@@ -91,6 +94,9 @@ class Case:
         except tenon.UnsupportedError as error:
             return str(error)
         expected = self.tensors("output", graph.output)
+        if self.name in INEXACT_FILES:
+            exact = np.fft.ifft(inputs["x"].astype(np.float64) @ [1, 1j], axis=1)
+            expected = {"y": np.stack([exact.real, exact.imag], -1).astype(np.float32)}
         for way, result in results.items():
             self.compare(result, expected, way)
         return None
@@ -110,6 +116,8 @@ def report(ops):
             verdict, detail = ("refused", case.refusal) if case.refusal else ("passed", "")
         except (AssertionError, tenon.Error) as error:
             verdict, detail = "WRONG", " ".join(str(error).split())[:300]
+        if verdict == "passed" and case.name in INEXACT_FILES:
+            verdict, detail = "inexact", "it matches NumPy in float64, but not its file"
         totals[verdict] += 1
         if detail:
             print(f"{verdict} {case.name}: {detail}", flush=True)

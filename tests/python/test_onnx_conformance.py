@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 
 import tenon
-from onnx_cases import ORDINARY, RANDOM, all_nodes, cases
+from onnx_cases import INEXACT_FILES, ORDINARY, RANDOM, all_nodes, cases
 
 # Raise this as ops are added.
 FEWEST_PASSES = 1170
@@ -38,5 +38,6 @@ def test_enough_cases_pass():
     passed = 0
     for case in cases():
         with suppress(AssertionError, tenon.Error):  # The case's own test reports these.
-            passed += not case.ops & RANDOM and case.refusal is None
+            comparable = not case.ops & RANDOM and case.name not in INEXACT_FILES
+            passed += comparable and case.refusal is None
     assert passed >= FEWEST_PASSES

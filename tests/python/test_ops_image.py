@@ -51,7 +51,9 @@ def test_resize_in_old_opsets(mode):
 def test_resize_keeps_integers():
     large = np.array([2**60 + 1, 2**60 + 3])
     Node("Resize", large, None, np.float32([2])).check(large.repeat(2))
-    Node("Resize", np.uint8([0, 255]), None, None, [4], mode="linear").check(np.uint8([0, 64, 191, 255]))
+    Node("Resize", np.uint8([0, 255]), None, None, [4], mode="linear").check(
+        np.uint8([0, 64, 191, 255])
+    )
 
 
 def test_resize_of_an_empty_batch():
@@ -79,7 +81,9 @@ def test_grid_sample_of_coordinates_that_are_not_finite():
 def test_roi_align(opset, mode, sampling_ratio):
     rois = np.float32([[1, 2, 9, 17], [-7, -5, 30, 29], [4, 4, 4.5, 4.2]])
     attributes = {"output_height": 3, "output_width": 2, "spatial_scale": 0.5, "mode": mode}
-    node = Node("RoiAlign", X, rois, [1, 0, 1], opset=opset, sampling_ratio=sampling_ratio, **attributes)
+    node = Node(
+        "RoiAlign", X, rois, [1, 0, 1], opset=opset, sampling_ratio=sampling_ratio, **attributes
+    )
     node.check_with_peer(**CLOSE)
 
 

@@ -53,7 +53,9 @@ def test_circular_cache_wraps_only_its_own_axis():
     cache, update = noise(5, 2), noise(5, 1)
     expected = cache.copy()
     expected[range(5), [0, 1, 0, 1, 0]] = update[:, 0]
-    Node("TensorScatter", cache, update, range(5), opset=24, axis=1, mode="circular").check(expected)
+    Node("TensorScatter", cache, update, range(5), opset=24, axis=1, mode="circular").check(
+        expected
+    )
 
 
 @pytest.mark.parametrize("index", [3, -4, 2**62, -(2**63)])

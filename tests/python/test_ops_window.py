@@ -102,7 +102,9 @@ def test_deformed_convolution():
 
 def test_col2im_adds_overlapping_blocks():
     columns = noise(2, 12, 12)
-    node = Node("Col2Im", columns, [5, 6], [2, 3], pads=[1, 0, 0, 2], strides=[2, 1], dilations=[1, 2])
+    node = Node(
+        "Col2Im", columns, [5, 6], [2, 3], pads=[1, 0, 0, 2], strides=[2, 1], dilations=[1, 2]
+    )
     node.check_with_peer()
 
 
@@ -123,7 +125,10 @@ X, WEIGHT = noise(1, 4, 5), noise(2, 4, 3)
 @pytest.mark.parametrize(
     ("node", "message"),
     [
-        (Node("Conv", X, WEIGHT, group=2), "x has 4 channels, but the weight takes 4 for each of 2"),
+        (
+            Node("Conv", X, WEIGHT, group=2),
+            "x has 4 channels, but the weight takes 4 for each of 2",
+        ),
         (Node("Conv", X, WEIGHT, group=0), "group is 0"),
         (Node("Conv", X, WEIGHT, noise(3)), r"the bias is float32\[3\], but must be float32\[2\]"),
         (Node("Conv", X, WEIGHT, dilations=[3]), "a window of 7 does not fit"),
