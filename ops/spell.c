@@ -142,6 +142,10 @@ int tn_spell_reshape_like(tn_emitter *emit, int x, int like) {
     return tn_spell_reshape_to(emit, x, &shape, 1);
 }
 
+int tn_spell_as_scalar(tn_emitter *emit, int x, tenon_dtype dtype) {
+    return tn_spell_cast(emit, tn_spell_reshape(emit, x, NULL, 0), dtype);
+}
+
 /* Callers work the new dimensions out, since -1 cannot be resolved for an empty tensor. */
 static int replace_axes(tn_emitter *emit, int x, int start, int end, int dims) {
     int before = tn_spell_dims(emit, x, 0, start);

@@ -51,6 +51,8 @@ int tn_spell_reshape(tn_emitter *emit, int x, const int64_t *dims, int rank);
 /* The new shape is the lists joined, and is taken literally. */
 int tn_spell_reshape_to(tn_emitter *emit, int x, const int *lists, int count);
 int tn_spell_reshape_like(tn_emitter *emit, int x, int like);
+/* The one element of `x`, as a scalar of that dtype. */
+int tn_spell_as_scalar(tn_emitter *emit, int x, tenon_dtype dtype);
 /* Makes one axis of the axes [start, end). */
 int tn_spell_merge_axes(tn_emitter *emit, int x, int start, int end);
 /* Makes the axes [groups, rest] of one. */

@@ -9,11 +9,6 @@
 
 enum { BATCH, HEAD, POSITION, DEPTH };
 
-void tn_onnx_give(tn_onnx_node *node, const int *values, int count) {
-    for (int i = 0; i < count && i < node->output_count; i++)
-        node->outputs[i] = values[i];
-}
-
 int tn_heads_split(tn_emitter *emit, int x, int64_t count) {
     return tn_spell_transpose(emit, tn_spell_split_axis(emit, x, 2, count), TN_INTS(0, 2, 1, 3));
 }

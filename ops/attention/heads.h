@@ -4,9 +4,6 @@
 
 #include "runtime/onnx/rule.h"
 
-/* Gives the node those of these outputs that it wants. */
-void tn_onnx_give(tn_onnx_node *node, const int *values, int count);
-
 /* From and to [batch, position, head * depth]. */
 int tn_heads_split(tn_emitter *emit, int x, int64_t count);
 int tn_heads_join(tn_emitter *emit, int heads);

@@ -1,8 +1,9 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/generate/generate.h"
 #include "ops/layout/layout.h"
-#include "ops/lowering.h"
 #include "ops/reduce/reduce.h"
+#include "ops/spell.h"
+#include "runtime/onnx/rule.h"
 
 static int emit_listed_constant(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
@@ -54,11 +55,8 @@ static void import_range(tn_onnx_node *node) {
 }
 
 static void import_size(tn_onnx_node *node) {
-    tn_attr attrs[TN_MAX_ATTRS];
-    tn_op_default_attrs(&tn_op_reduce_prod, attrs);
-    attrs[TN_REDUCE_KEEP_DIMS].i = 0;
-    int shape = tn_emit(node->emit, &tn_op_shape, NULL, node->inputs, node->input_count);
-    tn_onnx_become(node, &tn_op_reduce_prod, attrs, TN_VALUES(shape));
+    int shape = tn_spell_unary(node->emit, &tn_op_shape, tn_onnx_input(node, 0));
+    node->outputs[0] = tn_spell_reduce(node->emit, &tn_op_reduce_prod, shape, false, TN_INTS(0));
 }
 
 /* For each place in the last two axes of x, compares its diagonal, column - row, with k. */
@@ -66,11 +64,11 @@ static int compare_diagonals(tn_emitter *emit, int x, const tn_op *comparison, i
     int rank = tn_emitted(emit, x)->rank;
     if (rank == 0 || rank == 1)
         tn_emit_fail(emit, TENON_INVALID_MODEL, "its input must have at least 2 axes");
-    int rows = tn_emit_count_to(emit, tn_emit_axis_size(emit, x, -2));
-    int columns = tn_emit_count_to(emit, tn_emit_axis_size(emit, x, -1));
-    rows = tn_emit_unsqueeze(emit, rows, TN_INTS(1));
-    int diagonals = tn_emit(emit, &tn_op_sub, NULL, TN_VALUES(columns, rows));
-    return tn_emit(emit, comparison, NULL, TN_VALUES(diagonals, k));
+    int rows = tn_spell_count_up(emit, tn_spell_dim(emit, x, -2));
+    int columns = tn_spell_count_up(emit, tn_spell_dim(emit, x, -1));
+    rows = tn_spell_unsqueeze(emit, rows, TN_INTS(1));
+    int diagonals = tn_spell_binary(emit, &tn_op_sub, columns, rows);
+    return tn_spell_binary(emit, comparison, diagonals, k);
 }
 
 static void import_eye_like(tn_onnx_node *node) {
@@ -79,15 +77,15 @@ static void import_eye_like(tn_onnx_node *node) {
     if (tn_emitted(emit, x)->rank > 2)
         tn_emit_fail(emit, TENON_INVALID_MODEL, "its input must have 2 axes");
     int k = tn_emit_ints(emit, TN_INTS(tn_onnx_int(node, "k", 0)));
-    node->outputs[0] = tn_emit_as(emit, compare_diagonals(emit, x, &tn_op_equal, k),
-                                  tn_onnx_dtype(node, "dtype", tn_emitted(emit, x)->dtype));
+    node->outputs[0] = tn_spell_cast(emit, compare_diagonals(emit, x, &tn_op_equal, k),
+                                     tn_onnx_dtype(node, "dtype", tn_emitted(emit, x)->dtype));
 }
 
 static void import_trilu(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
     int x = tn_onnx_input(node, 0), k = tn_onnx_input(node, 1);
     k = k == TN_NO_VALUE ? tn_emit_scalar(emit, TENON_INT64, 0)
-                         : tn_emit_as_scalar(emit, k, TENON_INT64);
+                         : tn_spell_as_scalar(emit, k, TENON_INT64);
     bool upper = tn_onnx_int(node, "upper", 1);
     int kept =
         compare_diagonals(emit, x, upper ? &tn_op_greater_or_equal : &tn_op_less_or_equal, k);

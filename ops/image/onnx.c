@@ -1,5 +1,5 @@
 #include "ops/image/image.h"
-#include "ops/lowering.h"
+#include "runtime/onnx/rule.h"
 
 #include <string.h>
 

@@ -2,7 +2,8 @@
 #include "ops/generate/generate.h"
 #include "ops/index/index.h"
 #include "ops/layout/layout.h"
-#include "ops/lowering.h"
+#include "ops/spell.h"
+#include "runtime/onnx/rule.h"
 
 #include <string.h>
 
@@ -58,14 +59,14 @@ static void import_pad(tn_onnx_node *node) {
 static void import_center_crop_pad(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
     int x = tn_onnx_input(node, 0), axes = tn_onnx_list(node, 2, "axes");
-    int sizes = tn_emit(emit, &tn_op_shape, NULL, TN_VALUES(x));
+    int sizes = tn_spell_unary(emit, &tn_op_shape, x);
     if (axes != TN_NO_VALUE)
-        sizes = tn_emit(emit, &tn_op_gather, NULL, TN_VALUES(sizes, axes));
-    int wanted = tn_emit_as(emit, tn_onnx_input(node, 1), TENON_INT64);
-    int growth = tn_emit(emit, &tn_op_sub, NULL, TN_VALUES(wanted, sizes));
+        sizes = tn_spell_binary(emit, &tn_op_gather, sizes, axes);
+    int wanted = tn_spell_cast(emit, tn_onnx_input(node, 1), TENON_INT64);
+    int growth = tn_spell_binary(emit, &tn_op_sub, wanted, sizes);
     int begin = tn_emit(emit, &tn_op_div, NULL, TN_VALUES(growth, tn_emit_ints(emit, TN_INTS(2))));
-    int end = tn_emit(emit, &tn_op_sub, NULL, TN_VALUES(growth, begin));
-    int pads = tn_emit(emit, &tn_op_concat, NULL, TN_VALUES(begin, end));
+    int end = tn_spell_binary(emit, &tn_op_sub, growth, begin);
+    int pads = tn_spell_binary(emit, &tn_op_concat, begin, end);
     tn_onnx_become(node, &tn_op_pad, NULL, TN_VALUES(x, pads, TN_NO_VALUE, axes));
 }
 
@@ -82,30 +83,30 @@ static void import_depth_to_space(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
     int64_t block = read_block_size(node);
     const char *mode = tn_onnx_text(node, "mode", "DCR");
-    int x = tn_emit_unsqueeze(emit, tn_onnx_input(node, 0), TN_INTS(1, 2));
+    int x = tn_spell_unsqueeze(emit, tn_onnx_input(node, 0), TN_INTS(1, 2));
     if (strcmp(mode, "DCR") == 0) {
-        x = tn_emit_reshape(emit, x, TN_INTS(0, block, block, -1, 0, 0));
-        x = tn_emit_transpose(emit, x, TN_INTS(0, 3, 4, 1, 5, 2));
+        x = tn_spell_reshape(emit, x, TN_INTS(0, block, block, -1, 0, 0));
+        x = tn_spell_transpose(emit, x, TN_INTS(0, 3, 4, 1, 5, 2));
     } else if (strcmp(mode, "CRD") == 0) {
-        x = tn_emit_reshape(emit, x, TN_INTS(0, -1, block, block, 0, 0));
-        x = tn_emit_transpose(emit, x, TN_INTS(0, 1, 4, 2, 5, 3));
+        x = tn_spell_reshape(emit, x, TN_INTS(0, -1, block, block, 0, 0));
+        x = tn_spell_transpose(emit, x, TN_INTS(0, 1, 4, 2, 5, 3));
     } else {
         tn_emit_fail(emit, TENON_INVALID_MODEL, "mode is '%s'; it takes DCR or CRD", mode);
     }
-    x = tn_emit_reshape(emit, x, TN_INTS(0, 0, 0, 0, -1));
-    x = tn_emit_reshape(emit, x, TN_INTS(0, 0, -1, 1, 0));
-    node->outputs[0] = tn_emit_squeeze(emit, x, TN_INTS(3));
+    x = tn_spell_reshape(emit, x, TN_INTS(0, 0, 0, 0, -1));
+    x = tn_spell_reshape(emit, x, TN_INTS(0, 0, -1, 1, 0));
+    node->outputs[0] = tn_spell_squeeze(emit, x, TN_INTS(3));
 }
 
 static void import_space_to_depth(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
     int64_t block = read_block_size(node);
-    int x = tn_emit_unsqueeze(emit, tn_onnx_input(node, 0), TN_INTS(3));
-    x = tn_emit_reshape(emit, x, TN_INTS(0, 0, -1, block, 0));
-    x = tn_emit_reshape(emit, x, TN_INTS(0, 0, 0, 0, -1, block));
-    x = tn_emit_transpose(emit, x, TN_INTS(0, 3, 5, 1, 2, 4));
-    x = tn_emit_reshape(emit, x, TN_INTS(0, -1, 1, 1, 0, 0));
-    node->outputs[0] = tn_emit_squeeze(emit, x, TN_INTS(2, 3));
+    int x = tn_spell_unsqueeze(emit, tn_onnx_input(node, 0), TN_INTS(3));
+    x = tn_spell_reshape(emit, x, TN_INTS(0, 0, -1, block, 0));
+    x = tn_spell_reshape(emit, x, TN_INTS(0, 0, 0, 0, -1, block));
+    x = tn_spell_transpose(emit, x, TN_INTS(0, 3, 5, 1, 2, 4));
+    x = tn_spell_reshape(emit, x, TN_INTS(0, -1, 1, 1, 0, 0));
+    node->outputs[0] = tn_spell_squeeze(emit, x, TN_INTS(2, 3));
 }
 
 static const tn_onnx_rule rules[] = {

@@ -1,7 +1,8 @@
 #include "ops/lists.h"
-#include "ops/lowering.h"
 #include "ops/recurrent/recurrent.h"
+#include "ops/spell.h"
 #include "runtime/base/text.h"
+#include "runtime/onnx/rule.h"
 
 /* `parameters` counts how many of alpha and beta a function takes from the node's lists. */
 static const struct {
@@ -76,7 +77,7 @@ static void read_functions(tn_onnx_node *node, tn_attr *attrs, function_lists *l
 }
 
 static int swap_batch(tn_onnx_node *node, int value) {
-    return value == TN_NO_VALUE ? value : tn_emit_transpose(node->emit, value, TN_INTS(1, 0, 2));
+    return value == TN_NO_VALUE ? value : tn_spell_transpose(node->emit, value, TN_INTS(1, 0, 2));
 }
 
 static void import_layer(tn_onnx_node *node) {
@@ -108,7 +109,7 @@ static void import_layer(tn_onnx_node *node) {
         if (!batch_first)
             node->outputs[i] = outputs[i];
         else if (i == TN_RECURRENT_Y)
-            node->outputs[i] = tn_emit_transpose(node->emit, outputs[i], TN_INTS(2, 0, 1, 3));
+            node->outputs[i] = tn_spell_transpose(node->emit, outputs[i], TN_INTS(2, 0, 1, 3));
         else
             node->outputs[i] = swap_batch(node, outputs[i]);
     }

@@ -1,6 +1,7 @@
 #include "ops/index/index.h"
-#include "ops/lowering.h"
 #include "ops/select/select.h"
+#include "ops/spell.h"
+#include "runtime/onnx/rule.h"
 
 /* The op has all its outputs, whichever the node wants. */
 static void emit_wanted(tn_onnx_node *node, const int *inputs, int input_count) {
@@ -9,8 +10,7 @@ static void emit_wanted(tn_onnx_node *node, const int *inputs, int input_count) 
     int outputs[TN_UNIQUE_COUNTS + 1];
     tn_onnx_read_attrs(node, op, attrs);
     tn_emit_outputs(node->emit, op, attrs, inputs, input_count, outputs, op->max_outputs);
-    for (int i = 0; i < node->output_count && i < op->max_outputs; i++)
-        node->outputs[i] = outputs[i];
+    tn_onnx_give(node, outputs, op->max_outputs);
 }
 
 static void import_top_k(tn_onnx_node *node) {
@@ -24,7 +24,7 @@ static void import_top_k(tn_onnx_node *node) {
 /* With no axis, an op works on its flattened input. */
 static int flatten_unless_axis(tn_onnx_node *node) {
     int x = tn_onnx_input(node, 0);
-    return tn_onnx_has(node, "axis") ? x : tn_emit_reshape(node->emit, x, TN_INTS(-1));
+    return tn_onnx_has(node, "axis") ? x : tn_spell_reshape(node->emit, x, TN_INTS(-1));
 }
 
 static void import_unique(tn_onnx_node *node) {
@@ -36,7 +36,7 @@ static void import_compress(tn_onnx_node *node) {
     int x = flatten_unless_axis(node);
     int chosen = tn_emit(emit, &tn_op_nonzero, NULL, TN_VALUES(tn_onnx_input(node, 1)));
     tn_onnx_become(node, &tn_op_gather, &(tn_attr){.i = tn_onnx_int(node, "axis", 0)},
-                   TN_VALUES(x, tn_emit_squeeze(emit, chosen, TN_INTS(0))));
+                   TN_VALUES(x, tn_spell_squeeze(emit, chosen, TN_INTS(0))));
 }
 
 static const tn_onnx_rule rules[] = {

@@ -50,6 +50,13 @@ int tn_emit_ints(tn_emitter *emitter, const int64_t *ints, int count) {
     return tn_emit_constant(emitter, &(tn_tensor){TENON_INT64, 1, {count}, (void *)ints});
 }
 
+int tn_emit_floats(tn_emitter *emitter, const double *floats, int count) {
+    int value = tn_emit_constant(emitter, &(tn_tensor){TENON_FLOAT32, 1, {count}, NULL});
+    for (int i = 0; value != TN_NO_VALUE && i < count; i++)
+        tn_store_double(TENON_FLOAT32, tn_emitted(emitter, value)->data, i, floats[i]);
+    return value;
+}
+
 const tn_tensor *tn_emitted(const tn_emitter *emitter, int value) {
     static const tn_tensor absent = {.rank = TENON_DYNAMIC};
     return value == TN_NO_VALUE ? &absent : tn_graph_tensor(emitter->graph, value);

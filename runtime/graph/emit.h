@@ -30,6 +30,8 @@ int tn_emit_constant(tn_emitter *emitter, const tn_tensor *tensor);
 int tn_emit_scalar(tn_emitter *emitter, tenon_dtype dtype, double value);
 /* A 1-D int64 constant. */
 int tn_emit_ints(tn_emitter *emitter, const int64_t *ints, int count);
+/* A 1-D float32 constant. */
+int tn_emit_floats(tn_emitter *emitter, const double *floats, int count);
 
 /* What is known of a value. For TN_NO_VALUE, a tensor with no dtype and a dynamic rank. */
 const tn_tensor *tn_emitted(const tn_emitter *emitter, int value);

@@ -51,4 +51,13 @@ void tn_onnx_read_attrs(tn_onnx_node *node, const tn_op *op, tn_attr attrs[TN_MA
 /* Emits the rule's op with the node's inputs, outputs and same-named attributes. */
 void tn_onnx_import_directly(tn_onnx_node *node);
 
+/* A list that older opsets give as the attribute `name` and newer ones as an input. TN_NO_VALUE if
+ * the node has neither. */
+int tn_onnx_list(tn_onnx_node *node, int input, const char *name);
+/* Emits an op whose outputs are the node's. */
+void tn_onnx_become(tn_onnx_node *node, const tn_op *op, const tn_attr *attrs, const int *inputs,
+                    int input_count);
+/* Gives the node those of these outputs that it wants. */
+void tn_onnx_give(tn_onnx_node *node, const int *values, int count);
+
 #endif
