@@ -66,10 +66,9 @@ static void normalize_rows(void *argument, int64_t begin, int64_t end, int worke
     } else if (launch->kernel->variant == LOG_SOFTMAX) {
         isa->log_softmax(x, out);
     } else {
-        const simd_layer_norm norm = {simd_input(call, 1), simd_input(call, 2), length,
+        const simd_layer_norm norm = {simd_input(call, 1), simd_input(call, 2),
                                       (float)call->attrs[TN_LAYER_NORM_EPSILON].f};
-        for (size_t row = 0; row < x.rows; row++)
-            isa->layer_norm(&norm, x.data + row * length, out + row * length);
+        isa->layer_norm(&norm, x, out);
     }
 }
 

@@ -12,6 +12,8 @@ enum {
     STRIP = STRIP_VECTORS * VEC_LANES,
     /* Longer runs are halved, so that rounding errors grow with the logarithm of the length. */
     PAIRWISE_RUN = 32,
+    SHORT_ROW = 512,
+    ROW_GROUP = 8,
 };
 
 VEC_INLINE vec add_term(vec total, vec term, bool squares) {
@@ -102,23 +104,51 @@ static void dot_rows(simd_matrix in, const float *x, float *out) {
     }
 }
 
-static void layer_norm(const simd_layer_norm *norm, const float *x, float *out) {
-    const size_t count = norm->count;
-    /* Summing distances from the first value keeps a large common offset out of the sum. */
-    const float origin = x[0];
-    const float shift = sum_pairwise(x, count, origin, false) / (float)count;
-    const float mean = origin + shift;
-    const float variance = sum_pairwise(x, count, mean, true) / (float)count;
-    const vec factor = vec_div(vec_set(1.0F), vec_sqrt(vec_set(variance + norm->epsilon)));
-    const float *scale = norm->scale;
-    const float *bias = norm->bias;
+/* Each pass over a row waits for the previous one to finish. Short rows go through the passes in
+ * groups, so that the processor has other rows to work on meanwhile. */
+VEC_INLINE size_t rows_in_group(size_t columns) {
+    return columns <= SHORT_ROW ? ROW_GROUP : 1;
+}
+
+/* The mean is origin + shift. Counting from the first value of a row keeps a large common offset
+ * out of its sums. */
+typedef struct row_moments {
+    float origin, shift, factor;
+} row_moments;
+
+VEC_INLINE void standardize(simd_layer_norm norm, row_moments moments, const float *x, size_t count,
+                            float *out) {
+    const vec factor = vec_set(moments.factor);
     for (size_t i = 0; i < count; i += VEC_LANES) {
         const size_t left = count - i;
-        const vec centred =
-            vec_sub(vec_sub(vec_load_some(x + i, left), vec_set(origin)), vec_set(shift));
-        const vec offset = bias ? vec_load_some(bias + i, left) : vec_zero();
-        const vec gain = scale ? vec_mul(vec_load_some(scale + i, left), factor) : factor;
+        const vec centred = vec_sub(vec_sub(vec_load_some(x + i, left), vec_set(moments.origin)),
+                                    vec_set(moments.shift));
+        const vec offset = norm.bias ? vec_load_some(norm.bias + i, left) : vec_zero();
+        const vec gain = norm.scale ? vec_mul(vec_load_some(norm.scale + i, left), factor) : factor;
         vec_store_some(out + i, left, vec_fma(centred, gain, offset));
+    }
+}
+
+static void layer_norm(const simd_layer_norm *norm, simd_matrix in, float *out) {
+    const size_t group = rows_in_group(in.columns);
+    const float count = (float)in.columns;
+    for (size_t first = 0; first < in.rows; first += group) {
+        const size_t rows = simd_min(group, in.rows - first);
+        const float *x = in.data + first * in.stride;
+        row_moments moments[ROW_GROUP];
+        for (size_t r = 0; r < rows; r++) {
+            const float *row = x + r * in.stride;
+            moments[r].origin = row[0];
+            moments[r].shift = sum_pairwise(row, in.columns, row[0], false) / count;
+        }
+        for (size_t r = 0; r < rows; r++) {
+            const float mean = moments[r].origin + moments[r].shift;
+            const float variance = sum_pairwise(x + r * in.stride, in.columns, mean, true) / count;
+            moments[r].factor = 1.0F / sqrtf(variance + norm->epsilon);
+        }
+        for (size_t r = 0; r < rows; r++)
+            standardize(*norm, moments[r], x + r * in.stride, in.columns,
+                        out + (first + r) * in.stride);
     }
 }
 
@@ -182,16 +212,13 @@ VEC_INLINE void normalize_logits(bool logarithm, float *x, size_t count, float l
     }
 }
 
-/* Each pass over a row waits for the previous one to finish. Short rows go through the passes in
- * groups, so that the processor has other rows to work on meanwhile. */
 VEC_INLINE void softmax_rows(bool logarithm, simd_matrix in, float scale, simd_operand mask,
                              float *out) {
-    enum { GROUP = 8, SHORT_ROW = 512 };
-    const size_t group = in.columns <= SHORT_ROW ? GROUP : 1;
+    const size_t group = rows_in_group(in.columns);
     for (size_t first = 0; first < in.rows; first += group) {
         const size_t rows = simd_min(group, in.rows - first);
         float *to = out + first * in.stride;
-        float largest[GROUP], totals[GROUP];
+        float largest[ROW_GROUP], totals[ROW_GROUP];
         for (size_t r = 0; r < rows; r++) {
             const simd_operand row_mask = {simd_advance(mask.data, (first + r) * mask.stride), 0,
                                            mask.repeats};

@@ -118,7 +118,6 @@ typedef struct simd_winograd_tile {
 
 typedef struct simd_layer_norm {
     const float *scale, *bias; /* either may be NULL */
-    size_t count;
     float epsilon;
 } simd_layer_norm;
 
@@ -141,8 +140,9 @@ typedef struct simd_routines {
     void (*combine)(simd_operator op, const simd_operand *a, const simd_operand *b, size_t rows,
                     size_t columns, float *out);
 
-    void (*layer_norm)(const simd_layer_norm *norm, const float *x, float *out);
-    /* Of each row of in * scale + mask; mask.data may be NULL. `out` has the stride of `in`. */
+    /* These three work on each row. `out` has the stride of `in`. */
+    void (*layer_norm)(const simd_layer_norm *norm, simd_matrix in, float *out);
+    /* Of in * scale + mask; mask.data may be NULL. */
     void (*softmax)(simd_matrix in, float scale, simd_operand mask, float *out);
     void (*log_softmax)(simd_matrix in, float *out);
     float (*sum)(const float *x, size_t count);
