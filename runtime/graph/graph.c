@@ -162,6 +162,7 @@ static tenon_status copy_node(tn_graph *graph, const tn_node *node, tn_node **re
     TN_TRY_ALLOC(copy->outputs = tn_pool_alloc(pool, (size_t)node->output_count, sizeof(int)));
     TN_TRY(keep_text(graph, &copy->name));
     TN_TRY(keep_text(graph, &copy->source_op));
+    TN_TRY(keep_text(graph, &copy->whole));
     if (!copy->name)
         TN_TRY_ALLOC(copy->name = tn_pool_format(pool, "%s_%d", node->op->name, graph->node_count));
     *result = copy;

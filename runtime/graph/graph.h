@@ -22,6 +22,7 @@ typedef struct tn_placement {
     tn_device device;    /* where it runs, once placed */
     const char *reason;  /* why that is not where it was asked to; else NULL */
     bool left_gpu;       /* the GPU works, but not for this node */
+    int rule;            /* one more than the index of the pattern that asked; else 0 */
 } tn_placement;
 
 typedef struct tn_name_list {
@@ -33,6 +34,7 @@ typedef struct tn_node {
     const tn_op *op;
     const char *name;
     const char *source_op; /* its type in the model file, or NULL */
+    const char *whole;     /* the name of the file's node, if it is one of several parts of that */
     const tn_attr *attrs;
     int *inputs;
     int *outputs;

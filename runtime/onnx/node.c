@@ -54,8 +54,10 @@ static tenon_status find_opset(const tn_onnx_scope *scope, tn_span message, int 
 static tenon_status tell_nodes_apart(const tn_onnx_node *node, int first) {
     tn_graph *graph = node->emit->graph;
     const tn_node *namesake = NULL;
-    for (int i = first; i < graph->node_count; i++)
+    for (int i = first; i < graph->node_count; i++) {
         graph->nodes[i]->auxiliary = true;
+        graph->nodes[i]->whole = graph->node_count - first > 1 ? graph->nodes[first]->name : NULL;
+    }
     for (int i = first; i < graph->node_count; i++) {
         tn_node *part = graph->nodes[i];
         for (int j = 0; j < node->output_count && part->auxiliary; j++)

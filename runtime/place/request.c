@@ -45,11 +45,13 @@ bool tn_glob_matches(const char *pattern, const char *text) {
     return pattern[strspn(pattern, "*")] == '\0';
 }
 
-static bool rule_matches(const tn_place_rule *rule, const tn_node *node) {
+/* The parts of a file's node go together. */
+static bool rule_matches(const tn_place_rule *rule, const tn_node *node, bool fused) {
+    const char *name = node->whole && !fused ? node->whole : node->name;
     if (!tn_starts_ignoring_case(rule->pattern, "op:"))
-        return strcmp(rule->pattern, node->name) == 0 || tn_glob_matches(rule->pattern, node->name);
+        return strcmp(rule->pattern, name) == 0 || tn_glob_matches(rule->pattern, name);
     const char *type = rule->pattern + strlen("op:");
-    return (!node->auxiliary && tn_equal_ignoring_case(type, node->op->name)) ||
+    return ((fused || !node->whole) && tn_equal_ignoring_case(type, node->op->name)) ||
            (node->source_op && tn_equal_ignoring_case(type, node->source_op));
 }
 
@@ -58,7 +60,8 @@ void tn_request_devices(tn_graph *graph, const tn_settings *settings, bool *matc
         tn_node *node = graph->nodes[n];
         tn_device *requested = &node->placement.requested;
         for (int r = 0; r < settings->rule_count; r++) {
-            if (rule_matches(&settings->rules[r], node)) {
+            if (rule_matches(&settings->rules[r], node, false)) {
+                node->placement.rule = r + 1;
                 *requested = settings->rules[r].device;
                 matched[r] = true;
             }
@@ -70,5 +73,21 @@ void tn_request_devices(tn_graph *graph, const tn_settings *settings, bool *matc
         node->pinned = node->pinned || (placed && !node->auxiliary);
         if (!requested->kind)
             *requested = settings->device;
+    }
+}
+
+void tn_request_fused_devices(tn_graph *graph, const tn_settings *settings, bool *matched) {
+    for (int r = 0; r < settings->rule_count; r++) {
+        if (matched[r])
+            continue;
+        for (int n = 0; n < graph->node_count; n++) {
+            tn_node *node = graph->nodes[n];
+            if (!rule_matches(&settings->rules[r], node, true))
+                continue;
+            matched[r] = true;
+            if (node->placement.rule <= r)
+                node->placement =
+                    (tn_placement){.requested = settings->rules[r].device, .rule = r + 1};
+        }
     }
 }

@@ -4,17 +4,14 @@
 #include "runtime/plan/limits.h"
 #include "runtime/rewrite/sweep.h"
 
-static tenon_status request_devices(tn_graph *graph, const tn_settings *settings, bool warn) {
-    bool *matched = tn_pool_alloc(&graph->pool, (size_t)settings->rule_count, sizeof(bool));
-    TN_TRY_ALLOC(matched);
-    tn_request_devices(graph, settings, matched);
+static void warn_of_idle_rules(const tn_graph *graph, const tn_settings *settings,
+                               const bool *matched) {
     for (int r = 0; r < settings->rule_count; r++)
-        if (warn && !matched[r])
+        if (!matched[r])
             tn_log(TENON_LOG_WARNING, "the placement pattern '%s' matches no node%s%s%s",
                    settings->rules[r].pattern, graph->node_count ? "; names look like '" : "",
                    graph->node_count ? graph->nodes[graph->node_count / 2]->name : "",
                    graph->node_count ? "'" : "");
-    return TENON_OK;
 }
 
 static tenon_status check_named_backend(const tn_settings *settings) {
@@ -29,10 +26,12 @@ static tenon_status check_named_backend(const tn_settings *settings) {
     return TENON_OK;
 }
 
-static tenon_status shape_graph(tn_graph *graph, tn_placer *placer, const tn_tensor *inputs) {
+static tenon_status shape_graph(tn_graph *graph, tn_placer *placer, const tn_tensor *inputs,
+                                bool *matched) {
     const tn_settings *settings = placer->settings;
     tn_sweep_rules rules = {.catalog = settings->catalog, .folder = tn_last_resort(settings)};
     bool moved;
+    tn_request_devices(graph, settings, matched);
     TN_TRY(tn_sweep(graph, settings->optimize ? TN_STAGE_SIMPLIFY : TN_STAGE_FOLD, &rules));
     TN_TRY(tn_place(placer, graph));
     if (!settings->optimize)
@@ -41,6 +40,8 @@ static tenon_status shape_graph(tn_graph *graph, tn_placer *placer, const tn_ten
     rules.is_served = tn_is_served;
     rules.user = placer;
     TN_TRY(tn_sweep(graph, TN_STAGE_FUSE, &rules));
+    tn_request_fused_devices(graph, settings, matched);
+    TN_TRY(tn_place(placer, graph));
     TN_TRY(tn_fit_gpus(placer, graph, inputs, &moved));
     if (moved)
         TN_TRY(tn_sweep(graph, TN_STAGE_FUSE, &rules));
@@ -59,8 +60,12 @@ static tenon_status compile_to_fit(const tn_graph *graph, tn_placer *placer,
         program->reasons = reasons;
 
         TN_TRY(tn_graph_clone(graph, &program->graph));
-        TN_TRY(request_devices(&program->graph, placer->settings, first));
-        TN_TRY(shape_graph(&program->graph, placer, inputs));
+        bool *matched =
+            tn_pool_alloc(&program->graph.pool, (size_t)placer->settings->rule_count, sizeof(bool));
+        TN_TRY_ALLOC(matched);
+        TN_TRY(shape_graph(&program->graph, placer, inputs, matched));
+        if (first)
+            warn_of_idle_rules(&program->graph, placer->settings, matched);
         TN_TRY(tn_program_make_steps(program, placer));
         TN_TRY(tn_program_load_weights(program));
         TN_TRY(tn_program_make_segments(program));

@@ -68,6 +68,10 @@ static void inherit_names(tn_graph *graph, tn_node *heir, tn_node *dead) {
     while (*end)
         end = &(*end)->next;
     *end = dead->fused;
+    if (heir->whole && strcmp(heir->whole, dead->name) == 0) {
+        heir->name = dead->name;
+        heir->auxiliary = false;
+    }
     if (dead->auxiliary || strcmp(dead->name, heir->name) == 0)
         return;
     tn_name_list name = {dead->name, heir->fused};
@@ -162,6 +166,7 @@ static tenon_status choose_heir(struct tn_sweep *sweep, tn_node **emitted, int c
     for (int i = 0; i < count; i++) {
         tn_node *node = emitted[i];
         node->auxiliary = node != *heir || sweep->namesake->auxiliary;
+        node->whole = node == *heir ? sweep->namesake->whole : NULL;
         if (node->op && node != *heir) {
             node->source_op = NULL;
             TN_TRY_ALLOC(node->name = tn_pool_format(&sweep->graph->pool, "%s/%s", node->name,
