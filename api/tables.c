@@ -4,6 +4,7 @@
 #include "backends/reference/reference.h"
 #include "backends/simd/simd.h"
 #include "ops/attention/attention.h"
+#include "ops/control/control.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/fusions/fusions.h"
 #include "ops/generate/generate.h"
@@ -16,12 +17,14 @@
 #include "ops/recurrent/recurrent.h"
 #include "ops/reduce/reduce.h"
 #include "ops/select/select.h"
+#include "ops/sequence/sequence.h"
 #include "ops/signal/signal.h"
 #include "ops/window/window.h"
 
 // clang-format off
 static const tn_family *const families[] = {
     &tn_attention_family,
+    &tn_control_family,
     &tn_elementwise_family,
     &tn_generate_family,
     &tn_image_family,
@@ -33,6 +36,7 @@ static const tn_family *const families[] = {
     &tn_recurrent_family,
     &tn_reduce_family,
     &tn_select_family,
+    &tn_sequence_family,
     &tn_signal_family,
     &tn_window_family,
     NULL,

@@ -17,6 +17,7 @@ static const tn_kernel *const families[] = {
     tn_reference_reduce,
     tn_reference_resize,
     tn_reference_select,
+    tn_reference_sequence,
     tn_reference_signal,
     tn_reference_window,
     NULL,

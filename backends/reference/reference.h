@@ -9,6 +9,7 @@
 #include "runtime/backend/backend.h"
 
 extern const tn_backend tn_reference_backend;
+extern const tn_kernel tn_reference_sequence[];
 
 extern const tn_kernel tn_reference_attention[];
 extern const tn_kernel tn_reference_binary[];

@@ -7,6 +7,7 @@
 #include "ops/normalize/normalize.h"
 #include "ops/spell.h"
 #include "ops/window/window.h"
+#include "runtime/onnx/body.h"
 
 #include <math.h>
 #include <string.h>
@@ -92,15 +93,25 @@ static void import_attention(tn_onnx_node *node) {
                  TN_VALUES(joined ? tn_heads_join(emit, mixed) : mixed, k, v, stages[shown_stage]));
 }
 
+/* Passes `x` through the graph in an attribute, if the node has that. */
+static int modify(tn_onnx_node *node, const char *attribute, int x) {
+    const int *results;
+    if (!tn_onnx_has(node, attribute))
+        return x;
+    return tn_onnx_inline_graph(node, attribute, &x, 1, &results) ? results[0] : TN_NO_VALUE;
+}
+
 static void import_flex_attention(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
     int q = tn_onnx_input(node, QUERY), v = tn_onnx_input(node, VALUE);
     int scores = tn_spell_widen(emit, tn_heads_score(node, q, tn_onnx_input(node, KEY)));
     tenon_dtype precision =
         tn_onnx_dtype(node, "softmax_precision", tn_emitted(emit, scores)->dtype);
-    scores = tn_spell_cast(emit, scores, precision);
+    scores = modify(node, "score_mod", tn_spell_cast(emit, scores, precision));
+    int weights = modify(node, "prob_mod", tn_spell_unary(emit, &tn_op_softmax, scores));
     int values = tn_spell_cast(emit, tn_heads_share(emit, v, q), precision);
-    node->outputs[0] = tn_spell_cast_like(emit, tn_heads_mix(emit, scores, values), v);
+    node->outputs[0] =
+        tn_spell_cast_like(emit, tn_spell_matmul(emit, weights, values, false, false, 1), v);
 }
 
 static void import_rotary(tn_onnx_node *node) {

@@ -7,6 +7,13 @@
 void tn_graph_free(tn_graph *graph) {
     for (int i = 0; i < graph->value_count; i++)
         tn_buffer_release(graph->values[i]->buffer);
+    for (int i = 0; i < graph->body_count; i++) {
+        if (atomic_fetch_sub(&graph->bodies[i]->references, 1) == 1) {
+            tn_graph_free(&graph->bodies[i]->graph);
+            tn_free(graph->bodies[i]);
+        }
+    }
+    tn_free(graph->bodies);
     tn_free(graph->values);
     tn_free(graph->nodes);
     tn_free(graph->inputs);
@@ -186,6 +193,22 @@ tenon_status tn_graph_add_node(tn_graph *graph, const tn_node *node) {
     return TENON_OK;
 }
 
+static tenon_status keep_body(tn_graph *graph, tn_body *body) {
+    TN_TRY(tn_reserve(&graph->bodies, &graph->body_capacity, graph->body_count + 1,
+                      sizeof(tn_body *)));
+    graph->bodies[graph->body_count++] = body;
+    atomic_fetch_add(&body->references, 1);
+    return TENON_OK;
+}
+
+tenon_status tn_graph_add_body(tn_graph *graph, tn_body **body) {
+    TN_TRY_ALLOC(*body = tn_alloc_zeroed(1, sizeof **body));
+    tenon_status status = keep_body(graph, *body);
+    if (status != TENON_OK)
+        tn_free(*body);
+    return status;
+}
+
 tenon_status tn_graph_clone(const tn_graph *graph, tn_graph *copy) {
     int id;
     for (int i = 0; i < graph->value_count; i++)
@@ -199,6 +222,8 @@ tenon_status tn_graph_clone(const tn_graph *graph, tn_graph *copy) {
         }
         copy->nodes[copy->node_count++] = node;
     }
+    for (int i = 0; i < graph->body_count; i++)
+        TN_TRY(keep_body(copy, graph->bodies[i]));
     for (int i = 0; i < graph->input_count; i++)
         TN_TRY(add_input_port(copy, &graph->inputs[i]));
     for (int i = 0; i < graph->output_count; i++)

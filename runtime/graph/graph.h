@@ -4,7 +4,7 @@
 
 #include "runtime/base/buffer.h"
 #include "runtime/base/device.h"
-#include "runtime/op/op.h"
+#include "runtime/op/control.h"
 
 /* As an input: left out. */
 enum { TN_NO_VALUE = TENON_NO_VALUE };
@@ -44,6 +44,7 @@ typedef struct tn_node {
     bool pinned;         /* the user wants it run on its device, so it is not folded */
     bool auxiliary;      /* only part of how another node was spelt out, so never pinned */
     tn_name_list *fused; /* the nodes whose work it took over */
+    struct tn_body *bodies[TN_MAX_BODIES]; /* of if and loop; else NULL */
 } tn_node;
 
 /* An input or an output of the graph. */
@@ -70,9 +71,18 @@ typedef struct tn_graph {
     tn_metadata *metadata;
     int value_count, node_count, input_count, output_count, metadata_count;
     int value_capacity, node_capacity, input_capacity, output_capacity, metadata_capacity;
+    struct tn_body **bodies; /* those that it keeps alive */
+    int body_count, body_capacity;
+    bool is_body;
     tn_tensor *call_tensors; /* behind tn_graph_call */
     int call_capacity;
 } tn_graph;
+
+/* A graph within a node. Clones share it, so it does not change once it is built. */
+typedef struct tn_body {
+    atomic_int references;
+    tn_graph graph;
+} tn_body;
 
 void tn_graph_free(tn_graph *graph);
 /* `copy` starts zeroed, and needs freeing even after a failure. Constants are shared. */
@@ -99,6 +109,9 @@ tenon_status tn_graph_add_constant(tn_graph *graph, const tn_tensor *tensor, tn_
 /* Validates the node and writes its new values to `node->outputs`. NULL attrs are the defaults,
  * and a NULL name is made up. A failure adds nothing. */
 tenon_status tn_graph_add_node(tn_graph *graph, const tn_node *node);
+
+/* An empty body, which lives as long as the graph and its clones. */
+tenon_status tn_graph_add_body(tn_graph *graph, tn_body **body);
 
 /* Moves a constant to memory that is aligned to its element size, unless it is there. */
 tenon_status tn_graph_align_constant(tn_graph *graph, int value);

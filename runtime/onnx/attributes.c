@@ -205,6 +205,11 @@ int tn_onnx_tensor(tn_onnx_node *node, const char *name) {
     return value;
 }
 
+tn_span tn_onnx_graph(tn_onnx_node *node, const char *name) {
+    const tn_onnx_attribute *attribute = take(node, name, ONNX_ATTRIBUTE_GRAPH);
+    return attribute ? tn_proto_bytes(attribute->message, ONNX_ATTRIBUTE_GRAPH) : (tn_span){0};
+}
+
 tenon_dtype tn_onnx_dtype(tn_onnx_node *node, const char *name, tenon_dtype otherwise) {
     tenon_dtype dtype = otherwise;
     if (take(node, name, ONNX_ATTRIBUTE_INT))

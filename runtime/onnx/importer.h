@@ -17,7 +17,8 @@ typedef struct tn_importer {
     tn_names operators;  /* of tn_onnx_operator */
     tn_names side_files; /* of tn_buffer, by location */
     size_t inlined_attribute_bytes;
-    tn_names opsets; /* the model's, as int, by domain */
+    int second_attempts; /* at importing a body */
+    tn_names opsets;     /* the model's, as int, by domain */
 } tn_importer;
 
 static inline char *tn_onnx_string(tn_pool *pool, tn_span span) {
@@ -77,6 +78,10 @@ typedef struct tn_onnx_scope {
     const char *prefix;
     const struct tn_onnx_attribute *arguments;
     int argument_count;
+    /* Within a body: the parent's values that it reads, and whether to forget their ranks. */
+    int *captures;
+    int capture_count, capture_capacity;
+    bool unranked;
 } tn_onnx_scope;
 
 /* These fail for a name that the scope has already. An initializer is read when first used. */
@@ -86,6 +91,11 @@ tenon_status tn_onnx_bind_initializers(tn_onnx_scope *scope, tn_span graph);
 tenon_status tn_onnx_resolve(tn_onnx_scope *scope, tn_span name, int *value);
 /* Imports the nodes that a graph or a function has in `field`, each after those it reads from. */
 tenon_status tn_onnx_import_nodes(tn_onnx_scope *scope, tn_span owner, int field);
+
+/* ---- body.c ---- */
+
+/* Changes a value of the parent's graph into one of the body's. */
+tenon_status tn_onnx_capture(tn_onnx_scope *scope, int *value);
 
 /* ---- ports.c ---- */
 
@@ -113,6 +123,8 @@ typedef struct tn_onnx_attribute {
 /* Adds the attributes that `owner` has in `field` to the node's, after those it has. */
 tenon_status tn_onnx_add_attributes(const tn_onnx_scope *scope, tn_span owner, int field,
                                     tn_onnx_node *node);
+/* The span has no data if the attribute is absent. */
+tn_span tn_onnx_graph(tn_onnx_node *node, const char *name);
 tenon_status tn_onnx_check_understood(const tn_onnx_node *node);
 
 #endif

@@ -162,7 +162,7 @@ tenon_status tn_onnx_import_node(tn_onnx_scope *scope, tn_span message, int posi
     tn_emitter emit = {.graph = scope->graph};
     TN_TRY(tn_onnx_find_operator(scope->importer, message, &type));
     TN_TRY(name_node(scope, message, position, &emit));
-    tn_onnx_node node = {.emit = &emit, .rule = type->rule};
+    tn_onnx_node node = {.emit = &emit, .rule = type->rule, .scope = scope};
     TN_TRY(blame(read_node(scope, message, &node), &emit));
     *outputs = node.outputs;
     if (type->rule)

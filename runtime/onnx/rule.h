@@ -15,6 +15,7 @@ typedef struct tn_onnx_node {
     int output_count;
     struct tn_onnx_attribute *attributes;
     int attribute_count;
+    struct tn_onnx_scope *scope;
 } tn_onnx_node;
 
 typedef struct tn_onnx_rule {

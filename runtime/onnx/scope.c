@@ -59,13 +59,21 @@ static tenon_status read_initializer(tn_onnx_scope *scope, tn_span name, binding
     return define(scope, name, meaning, value);
 }
 
+static tenon_status resolve_outside(tn_onnx_scope *scope, tn_span name, int *value) {
+    TN_TRY(tn_onnx_resolve(scope->parent, name, value));
+    if (*value == TN_NO_VALUE || scope->graph == scope->parent->graph)
+        return TENON_OK;
+    TN_TRY(tn_onnx_capture(scope, value));
+    return tn_onnx_bind(scope, name, *value);
+}
+
 tenon_status tn_onnx_resolve(tn_onnx_scope *scope, tn_span name, int *value) {
     *value = TN_NO_VALUE;
     if (!name.size)
         return TENON_OK;
     binding *meaning = tn_names_find(&scope->names, name);
     if (!meaning && scope->parent)
-        return tn_onnx_resolve(scope->parent, name, value);
+        return resolve_outside(scope, name, value);
     if (!meaning)
         return tn_malformed("nothing defines '%.*s'", TN_SHOWN(name));
     if (meaning->producer)
@@ -99,13 +107,34 @@ static tenon_status import_and_define(tn_onnx_scope *scope, const pending_node *
     return TENON_OK;
 }
 
+static pending_node *unvisited_producer(const tn_onnx_scope *scope, tn_span name) {
+    const binding *meaning = tn_names_find(&scope->names, name);
+    return meaning && meaning->producer && !meaning->producer->visited ? meaning->producer : NULL;
+}
+
+/* A node also needs what its subgraphs read from outside. The survey has bounded their depth. */
+static pending_node *prerequisite_within(const tn_onnx_scope *scope, tn_span node) {
+    pending_node *found = NULL;
+    for (tn_span attribute; !found && tn_proto_next(&node, ONNX_NODE_ATTRIBUTE, &attribute);) {
+        tn_span graph = tn_proto_bytes(attribute, ONNX_ATTRIBUTE_GRAPH), item, name;
+        for (tn_span rest = graph; !found && tn_proto_next(&rest, ONNX_GRAPH_OUTPUT, &item);)
+            found = unvisited_producer(scope, tn_proto_bytes(item, ONNX_VALUE_NAME));
+        while (!found && tn_proto_next(&graph, ONNX_GRAPH_NODE, &item)) {
+            found = prerequisite_within(scope, item);
+            while (!found && tn_proto_next(&item, ONNX_NODE_INPUT, &name))
+                found = unvisited_producer(scope, name);
+        }
+    }
+    return found;
+}
+
 static pending_node *next_prerequisite(const tn_onnx_scope *scope, pending_node *node) {
     for (tn_span name; tn_proto_next(&node->unread, ONNX_NODE_INPUT, &name);) {
-        const binding *meaning = tn_names_find(&scope->names, name);
-        if (meaning && meaning->producer && !meaning->producer->visited)
-            return meaning->producer;
+        pending_node *producer = unvisited_producer(scope, name);
+        if (producer)
+            return producer;
     }
-    return NULL;
+    return prerequisite_within(scope, node->message);
 }
 
 /* Depth first, without recursion, since a chain of nodes can be as long as the graph. */

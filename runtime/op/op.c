@@ -54,7 +54,7 @@ tenon_status tn_op_infer_shapes(const tn_call *call) {
     for (int i = 0; i < call->output_count; i++)
         call->outputs[i].rank = TENON_DYNAMIC;
     for (int i = 0; i < call->input_count; i++)
-        if (call->inputs[i].rank < 0)
+        if (call->inputs[i].rank < 0 && !(call->op->flags & TN_OP_KNOWS_RANKS))
             return TENON_OK;
     TN_TRY(call->op->infer_shapes(call));
     for (int i = 0; i < call->output_count; i++)

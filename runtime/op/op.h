@@ -62,7 +62,9 @@ typedef enum tn_op_flags {
     /* Only running it tells the outputs' shapes; its kernel calls tn_launch.allocate_output. */
     TN_OP_DATA_DEPENDENT = 1 << 4,
     /* Made by importers and rewrites; the public builder does not know it. */
-    TN_OP_INTERNAL = 1 << 5
+    TN_OP_INTERNAL = 1 << 5,
+    /* Its infer_shapes is also called on inputs whose rank is dynamic. */
+    TN_OP_KNOWS_RANKS = 1 << 6
 } tn_op_flags;
 
 enum { TN_VARIADIC = 1 << 20 };

@@ -109,6 +109,9 @@ static tenon_status place_node(tn_placer *placer, tn_graph *graph, tn_node *node
         placement->device = resolution->device;
         placement->reason = resolution->reason;
     }
+    /* The host decides on branches and iterations; the bodies' nodes go where they ask to. */
+    if (node->bodies[0] && placement->device.kind == TN_GPU)
+        placement->device = TN_HOST;
     /* Shape arithmetic keeps its device for now, so that fusions may look through it. */
     return planned ? TENON_OK : keep_if_served(placer, graph, node);
 }

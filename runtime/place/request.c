@@ -68,7 +68,7 @@ void tn_request_devices(tn_graph *graph, const tn_settings *settings, bool *matc
         }
         /* A default device leaves a file's work on its weights to folding, unless that is all the
          * file does. */
-        bool is_experiment = !node->source_op || graph->input_count == 0;
+        bool is_experiment = !node->source_op || (graph->input_count == 0 && !graph->is_body);
         bool placed = requested->kind || (settings->device.kind && is_experiment);
         node->pinned = node->pinned || (placed && !node->auxiliary);
         if (!requested->kind)

@@ -49,6 +49,55 @@ static tenon_status shape_graph(tn_graph *graph, tn_placer *placer, const tn_ten
     return tn_place(placer, graph);
 }
 
+static tenon_status compile_graph(tn_program *program, tn_placer *placer, const tn_tensor *inputs,
+                                  bool *matched);
+
+static tenon_status compile_body(const tn_node *owner, const tn_graph *source, tn_placer *placer,
+                                 bool *matched, tn_compiled_body *body) {
+    tn_graph *graph = &body->program.graph;
+    TN_TRY(tn_graph_clone(source, graph));
+    graph->is_body = true;
+    tn_tensor *inputs = tn_pool_alloc(&graph->pool, (size_t)graph->input_count, sizeof *inputs);
+    TN_TRY_ALLOC(inputs);
+    for (int i = 0; i < graph->input_count; i++)
+        inputs[i] = graph->inputs[i].declared;
+    /* A pattern that placed the owner acts as a scope around its bodies. */
+    for (int n = 0; owner->placement.rule && n < graph->node_count; n++)
+        graph->nodes[n]->placement.requested = owner->placement.requested;
+    tenon_status status = compile_graph(&body->program, placer, inputs, matched);
+    if (status != TENON_INVALID_ARGUMENT)
+        return status;
+    TN_TRY_ALLOC(body->failure = tn_pool_format(placer->pool, "%s", tn_error_message()));
+    tn_program_free(&body->program);
+    return TENON_OK;
+}
+
+static tenon_status compile_bodies(tn_program *program, tn_placer *placer, bool *matched) {
+    tn_graph *graph = &program->graph;
+    TN_TRY_ALLOC(program->bodies = tn_pool_alloc(&graph->pool, (size_t)graph->body_count,
+                                                 sizeof(tn_compiled_body)));
+    for (int n = 0; n < graph->node_count; n++)
+        for (int b = 0; b < TN_MAX_BODIES && graph->nodes[n]->bodies[b]; b++)
+            TN_TRY(compile_body(graph->nodes[n], &graph->nodes[n]->bodies[b]->graph, placer,
+                                matched, &program->bodies[program->body_count++]));
+    return TENON_OK;
+}
+
+static tenon_status compile_graph(tn_program *program, tn_placer *placer, const tn_tensor *inputs,
+                                  bool *matched) {
+    TN_TRY(shape_graph(&program->graph, placer, inputs, matched));
+    TN_TRY(compile_bodies(program, placer, matched));
+    TN_TRY(tn_program_make_steps(program, placer));
+    TN_TRY(tn_program_load_weights(program));
+    return tn_program_make_segments(program);
+}
+
+static void warn_of_fallbacks(const tn_placer *placer, const tn_program *program) {
+    tn_warn_of_fallbacks(placer, &program->graph);
+    for (int b = 0; b < program->body_count; b++)
+        warn_of_fallbacks(placer, &program->bodies[b].program);
+}
+
 /* Only a finished program tells exactly how much memory it needs, so one that is over a GPU's limit
  * is compiled again with less there. */
 static tenon_status compile_to_fit(const tn_graph *graph, tn_placer *placer,
@@ -63,15 +112,12 @@ static tenon_status compile_to_fit(const tn_graph *graph, tn_placer *placer,
         bool *matched =
             tn_pool_alloc(&program->graph.pool, (size_t)placer->settings->rule_count, sizeof(bool));
         TN_TRY_ALLOC(matched);
-        TN_TRY(shape_graph(&program->graph, placer, inputs, matched));
+        TN_TRY(compile_graph(program, placer, inputs, matched));
         if (first)
             warn_of_idle_rules(&program->graph, placer->settings, matched);
-        TN_TRY(tn_program_make_steps(program, placer));
-        TN_TRY(tn_program_load_weights(program));
-        TN_TRY(tn_program_make_segments(program));
         TN_TRY(tn_check_limits(program, placer, inputs, &fits));
     }
-    tn_warn_of_fallbacks(placer, &program->graph);
+    warn_of_fallbacks(placer, program);
     return TENON_OK;
 }
 

@@ -10,6 +10,8 @@ void tn_program_free(tn_program *program) {
             program->devices[slot->device].ops->free(program->devices[slot->device].id.index,
                                                      slot->uploaded);
     }
+    for (int b = 0; b < program->body_count; b++)
+        tn_program_free(&program->bodies[b].program);
     tn_graph_free(&program->graph);
     tn_pool_free(&program->reasons);
     *program = (tn_program){0};

@@ -29,8 +29,10 @@ typedef struct tn_step {
     const tn_kernel *kernel;
     void *state;
     uint32_t absorbed_inputs;
-    bool waits;   /* it reads what another lane computes */
-    bool signals; /* another lane reads what it computes */
+    int first_body; /* of if and loop, which have no kernel row: an index into the program's bodies
+                     */
+    bool waits;     /* it reads what another lane computes */
+    bool signals;   /* another lane reads what it computes */
 } tn_step;
 
 typedef enum tn_storage {
@@ -74,7 +76,14 @@ typedef struct tn_program {
     tn_segment *segments;
     tn_program_device *devices; /* the first is /cpu:0 */
     int step_count, segment_count, device_count, lane_count;
+    struct tn_compiled_body *bodies; /* in the order of their steps */
+    int body_count;
 } tn_program;
+
+typedef struct tn_compiled_body {
+    tn_program program;
+    const char *failure; /* a body that cannot work is an error only if a run enters it */
+} tn_compiled_body;
 
 /* The whole way from a graph, which is left unchanged, to a program. Memory limits are checked for
  * the shapes of `inputs`. `program` starts zeroed and needs freeing even after a failure. */

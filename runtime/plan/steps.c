@@ -57,6 +57,20 @@ static tenon_status choose_kernel(tn_program *program, const tn_placer *placer, 
     return TENON_OK;
 }
 
+/* Counts the weights of a step's bodies as the program's own, and gives the number of bodies. */
+static int adopt_bodies(tn_program *program, const tn_placer *placer, tn_step *step) {
+    static const tn_backend executor = {.name = "executor"};
+    int count = 0;
+    for (; count < TN_MAX_BODIES && step->node->bodies[count]; count++) {
+        const tn_program *body = &program->bodies[step->first_body + count].program;
+        for (int d = 0; d < body->device_count; d++)
+            program->devices[find_device(program, placer, body->devices[d].id)].weight_bytes +=
+                body->devices[d].weight_bytes;
+    }
+    step->backend = &executor;
+    return count;
+}
+
 static void fill_slots(tn_program *program, int s) {
     const tn_step *step = &program->steps[s];
     const tn_node *node = step->node;
@@ -107,7 +121,7 @@ static tenon_status make_steps(tn_program *program, const tn_placer *placer, con
     TN_TRY(tn_insert_copies(graph, planned));
     TN_TRY(tn_graph_verify(graph));
     TN_TRY(allocate_lists(program, placer));
-    for (int s = 0; s < graph->node_count; s++) {
+    for (int s = 0, bodies = 0; s < graph->node_count; s++) {
         tn_node *node = graph->nodes[s];
         tn_step *step = &program->steps[program->step_count++];
         bool is_view = node->op->flags & TN_OP_VIEW;
@@ -117,7 +131,10 @@ static tenon_status make_steps(tn_program *program, const tn_placer *placer, con
                      : planned[node->outputs[0]] ? TN_STEP_PLANNED
                      : is_view                   ? TN_STEP_VIEW
                                                  : TN_STEP_KERNEL;
-        if (step->kind != TN_STEP_COPY && !is_view)
+        step->first_body = bodies;
+        if (node->bodies[0])
+            bodies += adopt_bodies(program, placer, step);
+        else if (step->kind != TN_STEP_COPY && !is_view)
             TN_TRY(choose_kernel(program, placer, node, step));
         fill_slots(program, s);
     }

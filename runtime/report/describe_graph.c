@@ -43,15 +43,23 @@ static int by_text(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void write_op_counts(const tn_graph *graph, bool json, tn_text *text) {
-    const char **types = tn_alloc_zeroed((size_t)graph->node_count, sizeof *types);
-    size_t count = 0;
-    text->failed = text->failed || !types;
-    for (int n = 0; types && n < graph->node_count; n++) {
+/* Adds to the `count` entries of `types`, or only counts if that is NULL. Gives the new count. */
+static size_t list_types(const tn_graph *graph, const char **types, size_t count) {
+    for (int n = 0; n < graph->node_count; n++) {
         const tn_node *node = graph->nodes[n];
-        if (!node->auxiliary)
-            types[count++] = node->source_op ? node->source_op : node->op->name;
+        if (types && !node->auxiliary)
+            types[count] = node->source_op ? node->source_op : node->op->name;
+        count += !node->auxiliary;
+        for (int b = 0; b < TN_MAX_BODIES && node->bodies[b]; b++)
+            count = list_types(&node->bodies[b]->graph, types, count);
     }
+    return count;
+}
+
+static void write_op_counts(const tn_graph *graph, bool json, tn_text *text) {
+    const char **types = tn_alloc_zeroed(list_types(graph, NULL, 0), sizeof *types);
+    size_t count = types ? list_types(graph, types, 0) : 0;
+    text->failed = text->failed || !types;
     if (count)
         qsort(types, count, sizeof *types, by_text);
     tn_text_format(text, "%s", json ? "  \"ops\": {" : "ops:\n");

@@ -177,8 +177,8 @@ static tenon_status draw_copy(drawing *work, const tn_step *step) {
     work->box_of[step->node->outputs[0]] = index;
     tn_text title = {0};
     tn_text_format(&title, "copy ");
-    if (tn_step_bytes(work->measure, step) >= 0) {
-        tn_text_size(&title, (uint64_t)tn_step_bytes(work->measure, step));
+    if (tn_step_bytes(work->program, work->measure, step) >= 0) {
+        tn_text_size(&title, (uint64_t)tn_step_bytes(work->program, work->measure, step));
         tn_text_format(&title, " ");
     }
     tn_text_format(&title, "from %s", tn_device_name(tn_copy_source(work->program, step)).text);

@@ -82,7 +82,7 @@ static void write_copies(const tn_program *program, const tn_measure *measure, t
         write_device(tn_copy_source(program, step), text);
         tn_text_format(text, "<td>");
         write_device(step->node->placement.device, text);
-        write_size_cell(tn_step_bytes(measure, step), text);
+        write_size_cell(tn_step_bytes(program, measure, step), text);
     }
     tn_text_format(text, "%s\n", count ? "</table>" : "<p>None.");
 }

@@ -28,27 +28,35 @@ static void write_copy(const tn_program *program, const tn_measure *measure, con
     tn_text_format(text, ", \"from\": \"%s\", \"to\": \"%s\", \"bytes\": ",
                    tn_device_name(tn_copy_source(program, step)).text,
                    tn_device_name(step->node->placement.device).text);
-    if (tn_step_bytes(measure, step) < 0)
+    if (tn_step_bytes(program, measure, step) < 0)
         tn_text_format(text, "null}");
     else
-        tn_text_format(text, "%" PRId64 "}", tn_step_bytes(measure, step));
+        tn_text_format(text, "%" PRId64 "}", tn_step_bytes(program, measure, step));
+}
+
+typedef struct listing {
+    const tn_measure *measure;
+    tn_text *text;
+    bool copies;
+    int shown;
+} listing;
+
+static void list_step(const tn_program *program, const tn_step *step, void *user) {
+    listing *list = user;
+    if (list->copies ? !tn_step_crosses(program, step) : step->kind == TN_STEP_COPY)
+        return;
+    tn_text_format(list->text, "%s\n  ", list->shown++ ? "," : "");
+    if (list->copies)
+        write_copy(program, list->measure, step, list->text);
+    else
+        write_node(step, list->text);
 }
 
 void tn_write_plan_json(const tn_program *program, const tn_measure *measure, tn_text *text) {
     tn_text_format(text, "{\"nodes\": [");
-    for (int s = 0, shown = 0; s < program->step_count; s++) {
-        if (program->steps[s].kind != TN_STEP_COPY) {
-            tn_text_format(text, "%s\n  ", shown++ ? "," : "");
-            write_node(&program->steps[s], text);
-        }
-    }
+    tn_visit_steps(program, list_step, &(listing){measure, text, false, 0});
     tn_text_format(text, "],\n \"copies\": [");
-    for (int s = 0, shown = 0; s < program->step_count; s++) {
-        if (tn_step_crosses(program, &program->steps[s])) {
-            tn_text_format(text, "%s\n  ", shown++ ? "," : "");
-            write_copy(program, measure, &program->steps[s], text);
-        }
-    }
+    tn_visit_steps(program, list_step, &(listing){measure, text, true, 0});
     tn_text_format(text, "],\n \"memory\": {");
     for (int d = 0, shown = 0; d < program->device_count; d++)
         if (tn_device_is_used(program, d))

@@ -17,8 +17,10 @@ bool tn_step_crosses(const tn_program *program, const tn_step *step) {
            !tn_same_device(tn_copy_source(program, step), program->devices[step->device].id);
 }
 
-int64_t tn_step_bytes(const tn_measure *measure, const tn_step *step) {
-    const tn_tensor *output = &measure->tensors[step->node->outputs[0]];
+int64_t tn_step_bytes(const tn_program *program, const tn_measure *measure, const tn_step *step) {
+    int value = step->node->outputs[0];
+    const tn_tensor *output =
+        program->graph.is_body ? tn_graph_tensor(&program->graph, value) : &measure->tensors[value];
     return tn_element_count(output) < 0 ? -1 : (int64_t)tn_tensor_bytes(output);
 }
 
@@ -43,35 +45,45 @@ bool tn_device_is_used(const tn_program *program, int device) {
     return feeds_gpu || program->devices[device].weight_bytes > 0;
 }
 
-void tn_log_placement(const tn_program *program) {
-    for (const tn_step *step = program->steps; step < program->steps + program->step_count;
-         step++) {
-        const tn_node *node = step->node;
-        if (step->kind == TN_STEP_COPY && !tn_step_crosses(program, step))
-            continue;
-        tn_text line = {0};
-        tn_text_printable(&line, node->name);
-        if (step->kind == TN_STEP_COPY)
-            tn_text_format(&line, " (copy): %s -> %s",
-                           tn_device_name(tn_copy_source(program, step)).text,
-                           tn_device_name(node->placement.device).text);
-        else
-            tn_text_format(&line, " (%s): %s %s", node->op->name,
-                           tn_device_name(node->placement.device).text, tn_step_backend(step));
-        for (const tn_name_list *fused = node->fused; fused; fused = fused->next) {
-            tn_text_format(&line, "%s", fused == node->fused ? ", fused with " : ", ");
-            tn_text_printable(&line, fused->name);
-        }
-        if (node->placement.reason) {
-            if (node->placement.requested.kind)
-                tn_text_format(&line, "; asked for %s",
-                               tn_device_name(node->placement.requested).text);
-            tn_text_format(&line, "; ");
-            tn_text_printable(&line, node->placement.reason);
-        }
-        tn_log(TENON_LOG_INFO, "%s", tn_text_view(&line));
-        tn_text_free(&line);
+void tn_visit_steps(const tn_program *program, tn_step_visitor visit, void *user) {
+    for (int s = 0; s < program->step_count; s++) {
+        const tn_step *step = &program->steps[s];
+        visit(program, step, user);
+        for (int b = 0; b < TN_MAX_BODIES && step->node->bodies[b]; b++)
+            tn_visit_steps(&program->bodies[step->first_body + b].program, visit, user);
     }
+}
+
+static void log_step(const tn_program *program, const tn_step *step, void *user) {
+    (void)user;
+    const tn_node *node = step->node;
+    if (step->kind == TN_STEP_COPY && !tn_step_crosses(program, step))
+        return;
+    tn_text line = {0};
+    tn_text_printable(&line, node->name);
+    if (step->kind == TN_STEP_COPY)
+        tn_text_format(&line, " (copy): %s -> %s",
+                       tn_device_name(tn_copy_source(program, step)).text,
+                       tn_device_name(node->placement.device).text);
+    else
+        tn_text_format(&line, " (%s): %s %s", node->op->name,
+                       tn_device_name(node->placement.device).text, tn_step_backend(step));
+    for (const tn_name_list *fused = node->fused; fused; fused = fused->next) {
+        tn_text_format(&line, "%s", fused == node->fused ? ", fused with " : ", ");
+        tn_text_printable(&line, fused->name);
+    }
+    if (node->placement.reason) {
+        if (node->placement.requested.kind)
+            tn_text_format(&line, "; asked for %s", tn_device_name(node->placement.requested).text);
+        tn_text_format(&line, "; ");
+        tn_text_printable(&line, node->placement.reason);
+    }
+    tn_log(TENON_LOG_INFO, "%s", tn_text_view(&line));
+    tn_text_free(&line);
+}
+
+void tn_log_placement(const tn_program *program) {
+    tn_visit_steps(program, log_step, NULL);
 }
 
 tenon_status tn_report_plan(const tn_program *program, const tn_tensor *inputs, tenon_format format,

@@ -15,12 +15,15 @@ tenon_status tn_report_plan(const tn_program *program, const tn_tensor *inputs, 
 
 /* A backend's name; for a node that needs no kernel, "planner" or "view". */
 const char *tn_step_backend(const tn_step *step);
+/* Calls `visit` for every step in order, and after an if or a loop for those of its bodies. */
+typedef void (*tn_step_visitor)(const tn_program *program, const tn_step *step, void *user);
+void tn_visit_steps(const tn_program *program, tn_step_visitor visit, void *user);
 /* Whether the step moves a value between two devices. */
 bool tn_step_crosses(const tn_program *program, const tn_step *step);
 /* The device that a copy reads from. */
 tn_device tn_copy_source(const tn_program *program, const tn_step *step);
 /* Of the step's first output; -1 if only a run tells. */
-int64_t tn_step_bytes(const tn_measure *measure, const tn_step *step);
+int64_t tn_step_bytes(const tn_program *program, const tn_measure *measure, const tn_step *step);
 /* The input shapes that the sizes are for, such as "x float32[1, 3]". */
 void tn_write_reckoned_inputs(const tn_program *program, const tn_measure *measure, tn_text *text);
 /* Whether any step or weight is on the device. */

@@ -39,9 +39,9 @@ static void write_row(const tn_program *program, const tn_measure *measure, cons
         tn_text_format(text, "%-*s", placement->reason ? 10 : 0, tn_step_backend(step));
     else
         tn_text_format(text, "from %s", tn_device_name(tn_copy_source(program, step)).text);
-    if (step->kind == TN_STEP_COPY && tn_step_bytes(measure, step) >= 0) {
+    if (step->kind == TN_STEP_COPY && tn_step_bytes(program, measure, step) >= 0) {
         tn_text_format(text, ", ");
-        tn_text_size(text, (uint64_t)tn_step_bytes(measure, step));
+        tn_text_size(text, (uint64_t)tn_step_bytes(program, measure, step));
     }
     if (placement->reason && placement->requested.kind)
         tn_text_format(text, "asked for %s ", tn_device_name(placement->requested).text);
@@ -75,28 +75,40 @@ static void write_memory(const tn_program *program, const tn_measure *measure, t
     }
 }
 
+typedef struct table {
+    const tn_measure *measure;
+    tn_text *text;
+    int width, planned;
+    notes seen;
+} table;
+
+static void measure_row(const tn_program *program, const tn_step *step, void *user) {
+    table *rows = user;
+    size_t length = strlen(step->node->name);
+    rows->planned += step->kind == TN_STEP_PLANNED;
+    if (has_row(program, step) && length > (size_t)rows->width)
+        rows->width = length < WIDEST_NAME ? (int)length : WIDEST_NAME;
+}
+
+static void add_row(const tn_program *program, const tn_step *step, void *user) {
+    table *rows = user;
+    if (has_row(program, step)) {
+        write_name(step->node->name, rows->width, rows->text);
+        write_row(program, rows->measure, step, &rows->seen, rows->text);
+    }
+}
+
 void tn_write_plan_table(const tn_program *program, const tn_measure *measure, tn_text *text) {
-    int width = (int)strlen("node"), planned = 0;
-    for (int s = 0; s < program->step_count; s++) {
-        size_t length = strlen(program->steps[s].node->name);
-        planned += program->steps[s].kind == TN_STEP_PLANNED;
-        if (has_row(program, &program->steps[s]) && length > (size_t)width)
-            width = length < WIDEST_NAME ? (int)length : WIDEST_NAME;
-    }
-    notes seen = {0};
-    tn_text_format(text, "%-*s  %-16s %-8s backend\n", width, "node", "op", "device");
-    for (int s = 0; s < program->step_count; s++) {
-        if (has_row(program, &program->steps[s])) {
-            write_name(program->steps[s].node->name, width, text);
-            write_row(program, measure, &program->steps[s], &seen, text);
-        }
-    }
-    if (planned)
+    table rows = {.measure = measure, .text = text, .width = (int)strlen("node")};
+    tn_visit_steps(program, measure_row, &rows);
+    tn_text_format(text, "%-*s  %-16s %-8s backend\n", rows.width, "node", "op", "device");
+    tn_visit_steps(program, add_row, &rows);
+    if (rows.planned)
         tn_text_format(text, "and %d node%s of shape arithmetic, done on the host while planning\n",
-                       planned, planned == 1 ? "" : "s");
-    for (int note = 0; note < seen.count; note++) {
+                       rows.planned, rows.planned == 1 ? "" : "s");
+    for (int note = 0; note < rows.seen.count; note++) {
         tn_text_format(text, "%s[%d] ", note ? "" : "\n", note + 1);
-        tn_text_printable(text, seen.reasons[note]);
+        tn_text_printable(text, rows.seen.reasons[note]);
         tn_text_format(text, "\n");
     }
     write_memory(program, measure, text);

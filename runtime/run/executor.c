@@ -1,5 +1,6 @@
 #include "runtime/run/executor.h"
 
+#include "runtime/run/control.h"
 #include "runtime/run/lanes.h"
 
 #include <string.h>
@@ -14,6 +15,8 @@ tenon_status tn_executor_init(tn_executor *executor, const tn_program *program) 
     TN_TRY_ALLOC(executor->arenas = tn_pool_alloc(pool, devices, sizeof(tn_memory)));
     TN_TRY_ALLOC(executor->streams = tn_pool_alloc(pool, devices, sizeof(void *)));
     TN_TRY_ALLOC(executor->working_bytes = tn_pool_alloc(pool, devices, sizeof(size_t)));
+    TN_TRY_ALLOC(executor->runners =
+                     tn_pool_alloc(pool, (size_t)program->body_count, sizeof(void *)));
     executor->program = program;
     executor->arena_generation = 1;
     for (int value = 0; value < program->graph.value_count; value++)
@@ -35,6 +38,7 @@ void tn_executor_free(tn_executor *executor) {
     const tn_program *program = executor->program;
     if (program) {
         tn_lanes_free(executor->lanes);
+        tn_free_body_runners(executor);
         for (int i = 0; i < program->segment_count; i++)
             tn_plan_cache_clear(&executor->caches[i]);
         for (int value = 0; value < program->graph.value_count; value++)
@@ -143,7 +147,9 @@ tenon_status tn_executor_run_task(tn_executor *executor, tn_task *task) {
     tn_launch *launch = &task->launch;
     launch->allocate_output = allocate_output;
     launch->executor = executor;
-    tenon_status status = launch->kernel ? launch->kernel->run(launch) : copy(executor, task);
+    tenon_status status = launch->kernel                     ? launch->kernel->run(launch)
+                          : task->step->kind == TN_STEP_COPY ? copy(executor, task)
+                                                             : tn_run_control(executor, task);
     return status == TENON_OK ? status : tn_fail_at(status, task->step->node, &launch->call);
 }
 

@@ -24,6 +24,7 @@ typedef struct tn_executor {
     size_t *working_bytes;
     uint64_t arena_generation; /* changes whenever an arena moves */
     struct tn_lanes *lanes;
+    struct tn_body_runner **runners; /* for each body, once it has been entered */
     tenon_cancel_callback cancel;
     void *cancel_user;
     tn_output_provider provide;
