@@ -1,0 +1,64 @@
+#include "tools/check/check.h"
+
+#include "tools/check/report.h"
+#include "tools/common/flags.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static exit_status check_usage(report *r) {
+    tenon_options options = TENON_OPTIONS_INIT;
+    options.device = r->wanted;
+    if (tenon_options_check(&options) != TENON_OK)
+        return complain(STATUS_USAGE, "%s", tenon_last_error());
+    const char *variable = getenv("TENON_DEVICE");
+    if (!r->wanted && variable && *variable)
+        r->wanted = variable;
+    return STATUS_SUCCESS;
+}
+
+static exit_status examine_and_check(report *r, const char *machine_path) {
+    exit_status status = check_usage(r);
+    r->prediction = machine_path;
+    if (status || (status = examine_machine(machine_path, r->wanted, &r->machine)))
+        return status;
+    const tenon_diagnosis *diagnosis = r->machine.diagnosis;
+    if (r->gpu_required && !is_gpu(diagnosis->device) && !diagnosis->problem)
+        return complain(STATUS_USAGE, "--require-gpu does not go with the device %s", r->wanted);
+    run_checks(r);
+    conclude(r);
+    return STATUS_SUCCESS;
+}
+
+int run_check_main(int argc, char **argv) {
+    report *r = calloc(1, sizeof *r);
+    if (!r)
+        return complain(STATUS_FAILURE, "out of memory");
+    const char *machine_path = NULL;
+    bool verbose = false, json = false;
+    const flag flags[] = {
+        {"--device", "D", "Check this device, and no other GPU", .text = &r->wanted},
+        {"--require-gpu", NULL, "Exit with 3 unless a GPU works", .on = &r->gpu_required},
+        {"--machine", "FILE", "Run nothing; predict for the machine in a saved --json report",
+         .text = &machine_path},
+        {"--verbose", NULL, "Also list the kernels that ran", .on = &verbose},
+        {"--json", NULL, "Print JSON, with the machine's facts", .on = &json},
+        {0},
+    };
+    const command_line line = {
+        strcmp(argv[0], "check") == 0 ? "tenon check" : "run_check",
+        "Checks tenon's numbers on every device and backend, and says why any GPU cannot serve.",
+        .flags = flags};
+    exit_status status;
+    if (parse_command_line(&line, argc, argv, &status) &&
+        !(status = examine_and_check(r, machine_path))) {
+        if (json)
+            print_json_report(r);
+        else
+            print_text_report(r, verbose);
+        status = r->status;
+    }
+    tenon_diagnosis_free(r->machine.diagnosis);
+    free(r);
+    return status;
+}

@@ -1,0 +1,161 @@
+/* What the results of the checks mean: findings beyond those of the diagnosis. */
+#include "tools/check/report.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#define REBUILD "install or build tenon again; until then the other backends do its work"
+
+bool is_gpu(const char *device) {
+    return strncmp(device, "/gpu:", 5) == 0;
+}
+
+const backend_facts *find_backend(const report *r, const char *name) {
+    for (int i = 0; i < r->backend_count; i++)
+        if (strcmp(r->backends[i].name, name) == 0)
+            return &r->backends[i];
+    return NULL;
+}
+
+static bool has_device(const device_list *list, const char *device) {
+    for (int i = 0; i < list->count; i++)
+        if (strcmp(list->names[i], device) == 0)
+            return true;
+    return false;
+}
+
+/* The first device on which a product ran although it was not asked for, or NULL. */
+static const char *fallback_device(const check_result *result) {
+    for (int i = 0; i < result->kernel_count; i++)
+        if (is_product(result->kernels[i].op) &&
+            !has_device(&result->devices, result->kernels[i].device))
+            return result->kernels[i].device;
+    return NULL;
+}
+
+device_list devices_used(const check_result *result) {
+    device_list used = result->devices;
+    if (fallback_device(result)) {
+        SET_TEXT(used.names[0], "%s", fallback_device(result));
+        used.count = 1;
+    }
+    return used;
+}
+
+const tenon_finding *finding_at(const report *r, size_t index) {
+    const tenon_diagnosis *diagnosis = r->machine.diagnosis;
+    if (index < diagnosis->finding_count)
+        return diagnosis->findings[index];
+    index -= diagnosis->finding_count;
+    return index < (size_t)r->own_finding_count ? &r->own_findings[index].said : NULL;
+}
+
+/* `said.cause` is a format. Returns the cause. */
+static const char *add_finding(report *r, tenon_finding said, ...) {
+    if (r->own_finding_count == MAX_OWN_FINDINGS)
+        return "it failed its check";
+    own_finding *finding = &r->own_findings[r->own_finding_count++];
+    va_list arguments;
+    va_start(arguments, said);
+    vsnprintf(finding->cause, sizeof finding->cause, said.cause, arguments);
+    va_end(arguments);
+    finding->said = said;
+    return finding->said.cause = finding->cause;
+}
+
+void explain_backend(report *r, const backend_facts *backend) {
+    static const struct {
+        const char *sign, *code, *fix;
+    } causes[] = {
+        {"is not installed", "library_missing",
+         "install the library's development package and build tenon again; until then the other "
+         "backends do its work"},
+        {"cannot open shared object", "library_missing", REBUILD},
+        {"was built for", "library_mismatch", REBUILD},
+        {"undefined symbol", "library_mismatch",
+         "take other versions of that library off LD_LIBRARY_PATH, or build tenon again"},
+        {"plugin", "library_corrupt", REBUILD},
+    };
+    /* Any other reason, such as a CPU without AVX2, is no fault. */
+    for (size_t i = 0; i < sizeof causes / sizeof *causes; i++) {
+        if (strstr(backend->problem, causes[i].sign)) {
+            add_finding(r,
+                        (tenon_finding){causes[i].code, "warning", "the %s backend is not used: %s",
+                                        causes[i].fix},
+                        backend->name, backend->problem);
+            return;
+        }
+    }
+}
+
+static const char *explain_failure(report *r, const check_result *result) {
+    bool on_gpu = is_gpu(result->devices.names[0]);
+    tenon_finding said = {"runtime_error", "error", "the %s check failed on %s%s: %s",
+                          on_gpu ? "look for Xid lines in `sudo dmesg`; until it is mended, keep "
+                                   "off this GPU with CUDA_VISIBLE_DEVICES or TENON_DEVICE=/cpu:0"
+                                 : "choose a backend that passes with TENON_BACKEND, and report "
+                                   "this with the output of `run_check --json`"};
+    if (result->outcome == WRONG_RESULT) {
+        said.code = "wrong_result";
+    } else if (on_gpu && result->status == TENON_OUT_OF_MEMORY) {
+        said.code = "gpu_out_of_memory";
+        said.fix = "wait for or end the processes that `nvidia-smi` shows on it";
+    }
+    return add_finding(r, said, result->name,
+                       *result->backend ? result->backend : result->devices.names[0],
+                       result->devices.count > 1 ? " and its peers" : "", result->failure);
+}
+
+static bool mentions_cudnn(const report *r) {
+    for (size_t i = 0; finding_at(r, i); i++)
+        if (strstr(finding_at(r, i)->cause, "convolutions run on the CPU"))
+            return true;
+    return false;
+}
+
+static const char *explain_fallback(report *r, const check_result *result) {
+    static const struct {
+        const char *sign;
+        tenon_finding said;
+    } causes[] = {
+        {"out of memory",
+         {"gpu_out_of_memory", "error", "%s",
+          "wait for or end the processes that `nvidia-smi` shows on it"}},
+        {"busy",
+         {"gpu_busy", "error", "%s",
+          "wait for the process that `nvidia-smi` shows on it, or use another GPU"}},
+        {"no kernel image",
+         {"capability_unsupported", "error", "%s",
+          "build tenon with this GPU's capability in CUDAARCHS"}},
+        {"",
+         {"runtime_error", "error", "%s",
+          "see what `nvidia-smi` and `sudo dmesg | grep NVRM` say, and reboot if they show a "
+          "fault"}},
+    };
+    const char *cause = *result->fallback ? result->fallback : "the work went to another device";
+    bool whole_device = strcmp(result->name, SINGLE_DEVICE_CHECK) == 0;
+    if (!is_gpu(result->devices.names[0])) {
+        if (whole_device)
+            add_finding(r,
+                        (tenon_finding){"no_such_device", "error", "%s",
+                                        "ask for /cpu:0, or raise TENON_CPU_DEVICES"},
+                        cause);
+        return NULL;
+    }
+    size_t i = 0;
+    while (!strstr(cause, causes[i].sign))
+        i++;
+    tenon_finding said = causes[i].said;
+    if (whole_device)
+        return add_finding(r, said, cause);
+    said.severity = "warning";
+    if (result->devices.count > 1 || !mentions_cudnn(r))
+        add_finding(r, said, cause);
+    return NULL;
+}
+
+const char *explain_result(report *r, const check_result *result) {
+    if (result->outcome != PASSED)
+        return explain_failure(r, result);
+    return fallback_device(result) ? explain_fallback(r, result) : NULL;
+}

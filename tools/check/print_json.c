@@ -1,0 +1,90 @@
+#include "tools/check/report.h"
+#include "tools/common/json.h"
+
+static const char *or_null(const char *text) {
+    return *text ? text : NULL;
+}
+
+static void start_item(size_t index) {
+    printf("%s\n    {", index ? "," : "");
+}
+
+static void print_gpus(const report *r) {
+    for (size_t i = 0; i < r->machine.diagnosis->gpu_count; i++) {
+        const tenon_gpu_info *gpu = r->machine.diagnosis->gpus[i];
+        start_item(i);
+        print_json_string("\"name\": ", gpu->name);
+        print_json_string(", \"capability\": ", gpu->capability);
+        print_json_string(", \"device\": ", gpu->device);
+        printf(", \"usable\": %s", json_bool(!r->gpu_problems[i]));
+        print_json_string(", \"reason\": ", r->gpu_problems[i]);
+        putchar('}');
+    }
+}
+
+static void print_backends(const report *r) {
+    for (int i = 0; i < r->backend_count; i++) {
+        const backend_facts *backend = &r->backends[i];
+        start_item(i);
+        print_json_string("\"name\": ", backend->name);
+        print_json_string(", \"library\": ", or_null(backend->library));
+        print_json_string(", \"version\": ", or_null(backend->version));
+        print_json_string(", \"isa\": ", or_null(backend->isa));
+        print_json_string(", \"path\": ", or_null(backend->path));
+        printf(", \"usable\": %s", json_bool(!*backend->problem));
+        print_json_string(", \"reason\": ", or_null(backend->problem));
+        putchar('}');
+    }
+}
+
+static void print_findings(const report *r) {
+    for (size_t i = 0; finding_at(r, i); i++) {
+        const tenon_finding *finding = finding_at(r, i);
+        start_item(i);
+        print_json_string("\"code\": ", finding->code);
+        print_json_string(", \"severity\": ", finding->severity);
+        print_json_string(",\n     \"cause\": ", finding->cause);
+        print_json_string(",\n     \"fix\": ", finding->fix);
+        putchar('}');
+    }
+}
+
+static void print_check(const check_result *result) {
+    device_list used = devices_used(result);
+    print_json_string("\"name\": ", result->name);
+    fputs(", \"devices\": [", stdout);
+    for (int i = 0; i < used.count; i++)
+        print_json_string(i ? ", " : "", used.names[i]);
+    printf("], \"passed\": %s", json_bool(result->outcome == PASSED));
+    print_json_string(", \"backend\": ", or_null(result->backend));
+    print_json_string(", \"detail\": ", or_null(*result->failure ? result->failure : result->note));
+    fputs(", \"kernels\": [", stdout);
+    for (int i = 0; i < result->kernel_count; i++) {
+        const kernel_used *kernel = &result->kernels[i];
+        print_json_string(i ? ",\n      {\"op\": " : "\n      {\"op\": ", kernel->op);
+        print_json_string(", \"device\": ", kernel->device);
+        print_json_string(", \"backend\": ", kernel->backend);
+        print_json_string(", \"algorithm\": ", or_null(kernel->algorithm));
+        putchar('}');
+    }
+    fputs("]}", stdout);
+}
+
+void print_json_report(const report *r) {
+    printf("{\n  \"schema\": 1,\n  \"ok\": %s", r->prediction ? "null" : json_bool(!r->status));
+    print_json_string(",\n  \"device\": ", or_null(r->device));
+    print_json_string(",\n  \"verdict\": ", r->verdict);
+    print_json_string(",\n  \"version\": ", tenon_version());
+    fputs(",\n  \"gpus\": [", stdout);
+    print_gpus(r);
+    fputs("],\n  \"backends\": [", stdout);
+    print_backends(r);
+    fputs("],\n  \"findings\": [", stdout);
+    print_findings(r);
+    fputs("],\n  \"checks\": [", stdout);
+    for (int i = 0; i < r->result_count; i++) {
+        start_item(i);
+        print_check(&r->results[i]);
+    }
+    printf("],\n  \"machine\": %s\n}\n", r->machine.diagnosis->facts);
+}

@@ -1,0 +1,151 @@
+/* The report for people. It keeps to one screen by telling alike results once. */
+#include "tools/check/report.h"
+
+#include <string.h>
+
+#define TOPIC "%-14s"
+
+typedef struct line {
+    char text[2 * SENTENCE_BYTES];
+} line;
+
+static void print_row(const char *topic, const char *text) {
+    printf(TOPIC, topic);
+    print_name(stdout, text);
+    putchar('\n');
+}
+
+static void print_machine(const report *r) {
+    for (const char *row = r->machine.diagnosis->summary; *row; row += strcspn(row, "\n") + 1) {
+        line topic, facts;
+        size_t split = strcspn(row, "\t");
+        SET_TEXT(topic.text, "%.*s", (int)split, row);
+        SET_TEXT(facts.text, "%.*s", (int)(strcspn(row, "\n") - split - 1), row + split + 1);
+        print_row(topic.text, facts.text);
+    }
+    if (*r->machine.probe_fate)
+        print_row("probe", r->machine.probe_fate);
+}
+
+/* Such as "oneDNN 2.6.3 (avx512_core)". */
+static line name_library(const report *r, const char *name) {
+    const backend_facts *backend = find_backend(r, name);
+    bool outside = backend && *backend->library && strcmp(backend->library, "tenon") != 0;
+    line said;
+    SET_TEXT(said.text, "%s", outside ? backend->library : name);
+    if (outside)
+        ADD_TEXT(said.text, " %s", backend->version);
+    if (backend && *backend->isa)
+        ADD_TEXT(said.text, " (%s)", backend->isa);
+    return said;
+}
+
+static void print_backends(const report *r) {
+    for (const backend_facts *backend = r->backends; backend < r->backends + r->backend_count;
+         backend++) {
+        line said = name_library(r, backend->name);
+        if (*backend->problem)
+            SET_TEXT(said.text, "not used: %s", backend->problem);
+        else if (*backend->library && strcmp(backend->library, "tenon") != 0)
+            ADD_TEXT(said.text, ", %s", backend->path);
+        else
+            SET_TEXT(said.text, "built in%s%s", *backend->isa ? ", " : "", backend->isa);
+        print_row(backend->name, said.text);
+    }
+}
+
+static bool is_first_of_its_kind(const check_result *result, int index) {
+    const kernel_used *kernel = &result->kernels[index];
+    for (const kernel_used *earlier = result->kernels; earlier < kernel; earlier++)
+        if (strcmp(earlier->op, kernel->op) == 0 && strcmp(earlier->backend, kernel->backend) == 0)
+            return false;
+    return true;
+}
+
+/* Such as "fc, matmul by oneDNN 2.6.3 (avx512_core)". */
+static line describe_work(const report *r, const check_result *result) {
+    line said = {""};
+    const char *backend = NULL;
+    if (result->outcome != PASSED || *result->backend)
+        return said;
+    for (int i = 0; i < result->kernel_count; i++) {
+        const kernel_used *kernel = &result->kernels[i];
+        if (!is_product(kernel->op) || !is_first_of_its_kind(result, i))
+            continue;
+        if (backend && strcmp(backend, kernel->backend) != 0)
+            ADD_TEXT(said.text, " by %s", name_library(r, backend).text);
+        ADD_TEXT(said.text, "%s%s", backend ? ", " : "", kernel->op);
+        backend = kernel->backend;
+    }
+    if (backend)
+        ADD_TEXT(said.text, " by %s", name_library(r, backend).text);
+    if (*result->note)
+        ADD_TEXT(said.text, "; %s", result->note);
+    return said;
+}
+
+static void add_places(line *places, const check_result *result) {
+    device_list used = devices_used(result);
+    for (int i = 0; i < used.count; i++)
+        ADD_TEXT(places->text, "%s%s", *places->text ? " " : "",
+                 *result->backend ? result->backend : used.names[i]);
+}
+
+static bool read_alike(const report *r, const check_result *a, const check_result *b) {
+    return strcmp(a->name, b->name) == 0 && a->outcome == b->outcome &&
+           strcmp(describe_work(r, a).text, describe_work(r, b).text) == 0;
+}
+
+static void print_kernels(const check_result *result) {
+    for (const kernel_used *kernel = result->kernels;
+         kernel < result->kernels + result->kernel_count; kernel++)
+        printf(TOPIC "  %-14s %-7s %s%s%s\n", "", kernel->op, kernel->device, kernel->backend,
+               *kernel->algorithm ? ", " : "", kernel->algorithm);
+    if (result->kernel_count)
+        printf(TOPIC "  largest error %.1e of the largest value\n", "", result->largest_error);
+}
+
+static void print_results(const report *r, bool verbose) {
+    bool told[MAX_RESULTS] = {false};
+    for (int i = 0; i < r->result_count; i++) {
+        const check_result *result = &r->results[i];
+        line places = {""}, work = describe_work(r, result), said;
+        if (told[i])
+            continue;
+        add_places(&places, result);
+        for (int j = i + 1; j < r->result_count && !verbose; j++) {
+            if (!read_alike(r, result, &r->results[j]))
+                continue;
+            told[j] = true;
+            line place = {""};
+            add_places(&place, &r->results[j]);
+            if (!strstr(places.text, place.text))
+                add_places(&places, &r->results[j]);
+        }
+        SET_TEXT(said.text, "%s on %s%s%s", result->outcome == PASSED ? "passed" : "FAILED",
+                 places.text, *work.text ? ": " : "", work.text);
+        print_row(result->name, said.text);
+        if (verbose)
+            print_kernels(result);
+    }
+}
+
+void print_text_report(const report *r, bool verbose) {
+    print_row("tenon", tenon_version());
+    print_machine(r);
+    print_backends(r);
+    if (r->result_count)
+        putchar('\n');
+    print_results(r, verbose);
+    for (size_t i = 0; finding_at(r, i); i++) {
+        const tenon_finding *finding = finding_at(r, i);
+        printf("%s%s %s: ", i ? "" : "\n", finding->severity, finding->code);
+        print_name(stdout, finding->cause);
+        fputs("\n  fix: ", stdout);
+        print_name(stdout, finding->fix);
+        putchar('\n');
+    }
+    putchar('\n');
+    print_name(stdout, r->verdict);
+    putchar('\n');
+}

@@ -1,0 +1,60 @@
+/* All that run_check has found out. */
+#ifndef TENON_TOOLS_CHECK_REPORT_H
+#define TENON_TOOLS_CHECK_REPORT_H
+
+#include "tools/check/checks.h"
+#include "tools/common/machine.h"
+
+enum { MAX_BACKENDS = 8, MAX_RESULTS = 4 * MAX_DEVICES, MAX_OWN_FINDINGS = 2 * MAX_DEVICES };
+
+typedef struct backend_facts {
+    char name[NAME_BYTES], library[NAME_BYTES], version[NAME_BYTES], isa[2 * NAME_BYTES];
+    char path[SENTENCE_BYTES], problem[SENTENCE_BYTES];
+} backend_facts;
+
+/* A finding that comes from running, and not from the machine's facts. */
+typedef struct own_finding {
+    tenon_finding said;
+    char cause[2 * SENTENCE_BYTES];
+} own_finding;
+
+typedef struct report {
+    const char *wanted; /* the device asked for, or NULL */
+    bool gpu_required;
+    bool prediction; /* about a saved machine, so no check runs */
+    examined_machine machine;
+    const char *gpu_problems[MAX_DEVICES]; /* the diagnosis's, then those that the checks met */
+    backend_facts backends[MAX_BACKENDS];
+    int backend_count;
+    check_result results[MAX_RESULTS];
+    int result_count;
+    own_finding own_findings[MAX_OWN_FINDINGS];
+    int own_finding_count;
+    device_list working_gpus;
+    char device[NAME_BYTES]; /* where the single-device check ran */
+    char verdict[4 * SENTENCE_BYTES];
+    exit_status status;
+} report;
+
+/* Runs every check that the machine allows. */
+void run_checks(report *r);
+
+/* These turn a failure or a fallback into a finding. The first returns why the result's device
+ * cannot serve, or NULL if it can. */
+const char *explain_result(report *r, const check_result *result);
+void explain_backend(report *r, const backend_facts *backend);
+/* The diagnosis's findings and then the report's own; NULL past the last. */
+const tenon_finding *finding_at(const report *r, size_t index);
+
+/* Sets the verdict and the status. */
+void conclude(report *r);
+
+void print_text_report(const report *r, bool verbose);
+void print_json_report(const report *r);
+
+const backend_facts *find_backend(const report *r, const char *name);
+/* Where its products really ran; failing that, where they should have. */
+device_list devices_used(const check_result *result);
+bool is_gpu(const char *device);
+
+#endif
