@@ -14,7 +14,8 @@ function(tenon_add_stand_in target name version)
         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/rig" INSTALL_RPATH "${PROJECT_BINARY_DIR}/rig")
     target_include_directories(${target} PUBLIC "${PROJECT_SOURCE_DIR}")
     target_compile_definitions(${target} PRIVATE "_GNU_SOURCE=")
-    target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:C>:-Wno-missing-prototypes>)
+    target_compile_options(${target} PRIVATE
+        "$<$<COMPILE_LANGUAGE:C>:-Wno-missing-prototypes;-Wno-enum-conversion>")
     add_dependencies(tenon_rig ${target})
 endfunction()
 

@@ -13,11 +13,11 @@ static void print_gpus(const report *r) {
     for (size_t i = 0; i < r->machine.diagnosis->gpu_count; i++) {
         const tenon_gpu_info *gpu = r->machine.diagnosis->gpus[i];
         start_item(i);
-        print_json_string("\"name\": ", gpu->name);
-        print_json_string(", \"capability\": ", gpu->capability);
-        print_json_string(", \"device\": ", gpu->device);
+        print_json_text("\"name\": ", gpu->name);
+        print_json_text(", \"capability\": ", gpu->capability);
+        print_json_text(", \"device\": ", gpu->device);
         printf(", \"usable\": %s", json_bool(!r->gpu_problems[i]));
-        print_json_string(", \"reason\": ", r->gpu_problems[i]);
+        print_json_text(", \"reason\": ", r->gpu_problems[i]);
         putchar('}');
     }
 }
@@ -26,13 +26,13 @@ static void print_backends(const report *r) {
     for (int i = 0; i < r->backend_count; i++) {
         const backend_facts *backend = &r->backends[i];
         start_item(i);
-        print_json_string("\"name\": ", backend->name);
-        print_json_string(", \"library\": ", or_null(backend->library));
-        print_json_string(", \"version\": ", or_null(backend->version));
-        print_json_string(", \"isa\": ", or_null(backend->isa));
-        print_json_string(", \"path\": ", or_null(backend->path));
+        print_json_text("\"name\": ", backend->name);
+        print_json_text(", \"library\": ", or_null(backend->library));
+        print_json_text(", \"version\": ", or_null(backend->version));
+        print_json_text(", \"isa\": ", or_null(backend->isa));
+        print_json_text(", \"path\": ", or_null(backend->path));
         printf(", \"usable\": %s", json_bool(!*backend->problem));
-        print_json_string(", \"reason\": ", or_null(backend->problem));
+        print_json_text(", \"reason\": ", or_null(backend->problem));
         putchar('}');
     }
 }
@@ -41,30 +41,30 @@ static void print_findings(const report *r) {
     for (size_t i = 0; finding_at(r, i); i++) {
         const tenon_finding *finding = finding_at(r, i);
         start_item(i);
-        print_json_string("\"code\": ", finding->code);
-        print_json_string(", \"severity\": ", finding->severity);
-        print_json_string(",\n     \"cause\": ", finding->cause);
-        print_json_string(",\n     \"fix\": ", finding->fix);
+        print_json_text("\"code\": ", finding->code);
+        print_json_text(", \"severity\": ", finding->severity);
+        print_json_text(",\n     \"cause\": ", finding->cause);
+        print_json_text(",\n     \"fix\": ", finding->fix);
         putchar('}');
     }
 }
 
 static void print_check(const check_result *result) {
     device_list used = devices_used(result);
-    print_json_string("\"name\": ", result->name);
+    print_json_text("\"name\": ", result->name);
     fputs(", \"devices\": [", stdout);
     for (int i = 0; i < used.count; i++)
-        print_json_string(i ? ", " : "", used.names[i]);
+        print_json_text(i ? ", " : "", used.names[i]);
     printf("], \"passed\": %s", json_bool(result->outcome == PASSED));
-    print_json_string(", \"backend\": ", or_null(result->backend));
-    print_json_string(", \"detail\": ", or_null(*result->failure ? result->failure : result->note));
+    print_json_text(", \"backend\": ", or_null(result->backend));
+    print_json_text(", \"detail\": ", or_null(*result->failure ? result->failure : result->note));
     fputs(", \"kernels\": [", stdout);
     for (int i = 0; i < result->kernel_count; i++) {
         const kernel_used *kernel = &result->kernels[i];
-        print_json_string(i ? ",\n      {\"op\": " : "\n      {\"op\": ", kernel->op);
-        print_json_string(", \"device\": ", kernel->device);
-        print_json_string(", \"backend\": ", kernel->backend);
-        print_json_string(", \"algorithm\": ", or_null(kernel->algorithm));
+        print_json_text(i ? ",\n      {\"op\": " : "\n      {\"op\": ", kernel->op);
+        print_json_text(", \"device\": ", kernel->device);
+        print_json_text(", \"backend\": ", kernel->backend);
+        print_json_text(", \"algorithm\": ", or_null(kernel->algorithm));
         putchar('}');
     }
     fputs("]}", stdout);
@@ -72,9 +72,9 @@ static void print_check(const check_result *result) {
 
 void print_json_report(const report *r) {
     printf("{\n  \"schema\": 1,\n  \"ok\": %s", r->prediction ? "null" : json_bool(!r->status));
-    print_json_string(",\n  \"device\": ", or_null(r->device));
-    print_json_string(",\n  \"verdict\": ", r->verdict);
-    print_json_string(",\n  \"version\": ", tenon_version());
+    print_json_text(",\n  \"device\": ", or_null(r->device));
+    print_json_text(",\n  \"verdict\": ", r->verdict);
+    print_json_text(",\n  \"version\": ", tenon_version());
     fputs(",\n  \"gpus\": [", stdout);
     print_gpus(r);
     fputs("],\n  \"backends\": [", stdout);

@@ -1,3 +1,4 @@
+#include "tools/check/check.h"
 #include "tools/common/messages.h"
 #include "tools/tenon/commands.h"
 #include "tools/tenon/system.h"
@@ -14,6 +15,7 @@ static const struct {
     {"plan", plan_command, "Show where each node of a model would run"},
     {"inspect", inspect_command, "Show a model's inputs, outputs and ops"},
     {"devices", devices_command, "List the devices"},
+    {"check", run_check_main, "Check that tenon works on this machine, as run_check does"},
 };
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
