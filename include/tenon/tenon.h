@@ -233,7 +233,7 @@ typedef struct tenon_options {
     const char *const *memory_limits;
     size_t memory_limit_count;
     /* "NAME=1x128": the input shapes that placement and tenon_model_plan reckon memory with. They
-     * do not bind runs. A dynamic dimension given no size counts as 1. */
+     * do not bind runs. A dynamic dimension takes the size given for its name, or else 1. */
     const char *const *shapes;
     size_t shape_count;
     int threads;                /* TENON_NUM_THREADS; the CPUs that the process may use */

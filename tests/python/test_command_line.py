@@ -108,6 +108,12 @@ def test_plan_takes_placements_and_writes_each_format(cli, tmp_path, monkeypatch
     assert placed["multiply"] == ("/cpu:0", "reference")
     assert placed["rectify"] == ("/cpu:1", "reference")
     assert "rectify" in cli(*line).stdout
+    assert "digraph" in cli(*line, "--dot").stdout
+    assert cli(*line, "--html", "plan.html").stdout == ""
+    (tmp_path / "link.html").symlink_to("target.html")
+    cli(*line, "--html", "link.html")
+    for page in ("plan.html", "target.html"):
+        assert "rectify" in (tmp_path / page).read_text()
 
 
 def test_bench_reports_ordered_times(cli):
@@ -125,11 +131,12 @@ def test_inspect_devices_and_check(cli):
     assert "MatMul" in cli("inspect", "layer.onnx").stdout
     assert json.loads(cli("devices", "--json").stdout)["devices"][0]["device"] == "/cpu:0"
     assert "/cpu:0" in cli("devices").stdout
+    assert json.loads(cli("check", "--json").stdout)["ok"] is True
 
 
 def test_help_and_version(cli):
     assert cli("--version").stdout == f"tenon {tenon.__version__}\n"
-    for command in ("run", "bench", "plan", "inspect", "devices"):
+    for command in ("run", "bench", "plan", "inspect", "devices", "check"):
         assert command in cli("--help").stdout
         assert "--help" in cli(command, "--help").stdout
 
@@ -150,6 +157,7 @@ def test_a_full_stdout_is_a_failure(build_dir, tmp_path):
         "inspect --json",
         "plan",
         "plan --json",
+        "plan --dot",
     ],
 )
 def test_names_cannot_steer_the_terminal(cli, tmp_path, line):
@@ -169,6 +177,7 @@ def test_seeded_inputs_suit_their_names_and_share_named_sizes(cli, tmp_path):
     for folder in "ab":
         result = cli("run", "m.onnx", "--shape", "attention_mask=2x30", "--output-dir", folder)
     assert result.stderr.count("seeded") == 5
+    assert "input_ids int64[2, 30]" in cli("plan", "m.onnx", "--shape=attention_mask=2x30").stdout
     first, second = ([np.load(tmp_path / f / f"{port[1]}.npy") for port in ports] for f in "ab")
     np.testing.assert_equal(first, second)
     ids, mask, types, positions, pixels = first

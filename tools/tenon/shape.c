@@ -32,7 +32,7 @@ bool append_dimension(const char **text, shape *result) {
 bool parse_shape(const char *text, shape *result) {
     result->rank = 0;
     while (*text) {
-        if (result->rank > 0 && *text != 'x')
+        if (result->rank > 0 && !strchr("xX,", *text))
             return false;
         text += result->rank > 0;
         if (!append_dimension(&text, result))
