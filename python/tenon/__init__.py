@@ -14,7 +14,7 @@ from ._errors import (
     UnsupportedError,
 )
 from ._graph import Value, compile, constant, input
-from ._machine import devices
+from ._machine import devices, run_check
 from ._model import Model, ValueInfo, load
 from ._options import device
 
@@ -41,4 +41,5 @@ __all__ = [
     "input",
     "load",
     "ops",
+    "run_check",
 ]

@@ -44,14 +44,19 @@ def is_literal(value: object) -> bool:
     )
 
 
+def _holds(dtype: str, number: float) -> bool:
+    least, most = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return least <= number <= most and number == int(number)
+
+
 def cast(array: NDArray[Any], dtype: str, subject: str) -> NDArray[Any]:
     """Returns a copy in the dtype. Floats may round, but an integer dtype must hold every value."""
-    with np.errstate(invalid="ignore"):
-        converted = array.astype(numpy_dtype(dtype))
-    if not is_floating(dtype) and not np.array_equal(converted, array):
-        changed = array[converted != array].flat[0]
-        raise InvalidArgumentError(f"{subject} must be {dtype}, which cannot hold {changed}")
-    return converted
+    if not is_floating(dtype) and not np.can_cast(array.dtype, dtype):
+        # Python's own numbers compare exactly, where NumPy would go through float64.
+        for number in array.ravel().tolist():
+            if not _holds(dtype, number):
+                raise InvalidArgumentError(f"{subject} must be {dtype}, which cannot hold {number}")
+    return array.astype(numpy_dtype(dtype))
 
 
 def _from_literal(value: object, wanted: str | None, subject: str) -> NDArray[Any]:
@@ -62,6 +67,8 @@ def _from_literal(value: object, wanted: str | None, subject: str) -> NDArray[An
     found = array.dtype.name
     if found not in DTYPES:
         return array
+    if found == "float64" and wanted and not is_floating(wanted):
+        array = np.array(value, object)  # Large integers would have been rounded.
     return cast(array, wanted or ("float32" if found == "float64" else found), subject)
 
 

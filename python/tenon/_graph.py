@@ -149,6 +149,14 @@ class Value:
     __lt__, __le__ = _operator("less"), _operator("less_or_equal")
     __gt__, __ge__ = _operator("greater"), _operator("greater_or_equal")
 
+    __hash__ = object.__hash__
+
+    def __eq__(self, other: object) -> Value:  # type: ignore[override]
+        return _apply("equal", self, other)
+
+    def __ne__(self, other: object) -> Value:  # type: ignore[override]
+        return ~(self == other)
+
     def __neg__(self) -> Value:
         return _apply("neg", self)
 
@@ -160,6 +168,9 @@ class Value:
 
     def __bool__(self) -> NoReturn:
         raise TypeError("a Value is neither true nor false until it is computed: call .numpy()")
+
+    def __array__(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise TypeError("a Value has no elements until it is computed: call .numpy()")
 
     def numpy(
         self, inputs: Mapping[str, object] | None = None, **options: Unpack[Options]

@@ -3,12 +3,16 @@
 from typing import Any
 
 from . import _native
+from ._errors import ExecutionError, InvalidArgumentError
+from ._options import scope_device
+
+_WRONG_USAGE = 2
 
 
 def program_path(name: str) -> str:
     from pathlib import Path
 
-    return str(Path(__file__).parent / "bin" / name)
+    return str(Path(_native.__file__).parent / "bin" / name)
 
 
 def devices() -> list[dict[str, Any]]:
@@ -16,3 +20,32 @@ def devices() -> list[dict[str, Any]]:
     import json
 
     return list(json.loads(_native.describe_devices())["devices"])
+
+
+def run_check(device: str | None = None, *, require_gpu: bool = False) -> dict[str, Any]:
+    """Prints the report of the run_check command, and returns it as its --json has it.
+
+    The checks run in a process of their own; what only this one knows is added to the findings.
+    """
+    import json
+    import subprocess
+
+    device = scope_device.get() if device is None else device
+    line = [program_path("run_check"), "--json", "--verbose"]
+    line += [] if device is None else [f"--device={device}"]
+    line += ["--require-gpu"] if require_gpu else []
+    done = subprocess.run(
+        line, capture_output=True, encoding="utf-8", errors="replace", check=False
+    )
+    if done.returncode == _WRONG_USAGE:
+        raise InvalidArgumentError(done.stderr.strip())
+    try:
+        report: dict[str, Any] = json.loads(done.stdout)
+    except ValueError:
+        raise ExecutionError(f"run_check ended with {done.returncode}: {done.stderr}") from None
+    own_findings = _native.process_findings()
+    report["findings"][:0] = own_findings
+    print(done.stderr, end="")
+    for finding in own_findings:
+        print("\nBut in this process:\n{severity} {code}: {cause}\n  fix: {fix}".format(**finding))
+    return report

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import keyword
-from collections.abc import Callable, Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
@@ -63,7 +63,7 @@ class _Op:
         """Puts the inputs that were given by keyword after those given by position."""
         if self._record["max_inputs"] is None and len(inputs) == 1:
             first = inputs[0]
-            if isinstance(first, list | tuple) and not any(map(is_literal, first)):
+            if isinstance(first, list | tuple) and not all(map(is_literal, first)):
                 inputs = first
         rest = self._record["inputs"][len(inputs) :]
         for key in named.keys() - rest:
@@ -84,30 +84,34 @@ class _Op:
             x if isinstance(x, Value) else None if x is None or is_literal(x) else constant(x)
             for x in operands
         ]
-        literals = {index: x for index, x in enumerate(operands) if is_literal(x)}
+        literals = {i: np.asarray(x) for i, x in enumerate(operands) if is_literal(x)}
         peer = next((v.dtype for v in values if v is not None and v.dtype != "bool"), None)
 
-        def convert(follows: Callable[[int, object], bool]) -> list[Value | None]:
-            made = {i: constant(x, peer if follows(i, x) else None) for i, x in literals.items()}
-            return [made.get(index, value) for index, value in enumerate(values)]
+        def convert(following: Container[int]) -> list[Value | None]:
+            converted = list(values)
+            for index, literal in literals.items():
+                own = None if literal.size else "int64"
+                converted[index] = constant(operands[index], peer if index in following else own)
+            return converted
 
-        def is_fraction(index: int, literal: object) -> bool:
-            return is_floating(peer or "") and (index == 0 or is_floating(constant(literal).dtype))
-
-        def is_scalar(index: int, literal: object) -> bool:
-            return is_fraction(index, literal) or isinstance(literal, int | float)
-
-        for follows in (is_fraction, is_scalar) if literals else ():
-            candidate = convert(follows)
+        fractions = {i for i, x in literals.items() if i == 0 or (x.size and x.dtype.kind == "f")}
+        fewest = fractions if peer and is_floating(peer) else set()
+        scalars = {index for index, literal in literals.items() if literal.ndim == 0}
+        for following in (fewest, fewest | scalars) if literals else ():
+            candidate = convert(following)
             if accepts_dtypes(Operation(self._name, candidate, attributes, output_count, None)):
                 return candidate
-        return convert(lambda index, literal: True)
+        return convert(literals)
 
     def _attribute(self, key: str, value: Any) -> str | NDArray[Any]:
         if self._kinds[key] == "dtype":
             return dtype_name(value)
         if isinstance(value, str):
             return value
+        if self._kinds[key] == "float" and isinstance(value, int) and float(value) != value:
+            raise InvalidArgumentError(
+                f"{self._name}: {key} is a float64, which cannot hold {value}"
+            )
         numbers = np.array(value, ndmin=1)
         if numbers.ndim > 1 or numbers.dtype.kind not in "biuf":
             raise InvalidArgumentError(f"{self._name}: {key} cannot be {value!r}")

@@ -13,7 +13,7 @@ from tenon import ops
 A = np.array([[1, 2, 3], [4, 5, 6]], np.float32)
 B = np.array([[2, 2, 1], [0.5, 5, 3]], np.float32)
 ARITHMETIC = [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow]
-COMPARISONS = [operator.lt, operator.le, operator.gt, operator.ge]
+COMPARISONS = [operator.eq, operator.ne, operator.lt, operator.le, operator.gt, operator.ge]
 
 
 def check(value, expected):
@@ -52,6 +52,9 @@ def test_literals_take_the_dtype_that_the_op_needs():
     check(ops.where(a > 2, a, 0.1), np.where(wide > 2, wide, 0.1))
     check(ops.where(a > 2, 0, a), np.where(wide > 2, 0, wide))
     check(tenon.constant([1, 2], "int8") + 1, np.array([2, 3], "int8"))
+    check(ops.reshape(tenon.constant([0.5]), []), np.float32(0.5))
+    check(ops.concat([a, [[7, 8, 9]]], axis=0), np.vstack([wide, [7, 8, 9]]))
+    assert tenon.constant([2**63 + 1, 1], "uint64").numpy().tolist() == [2**63 + 1, 1]
     check(tenon.constant([0.5]), np.array([0.5], "float32"))
 
 
@@ -107,6 +110,8 @@ def test_a_long_chain_needs_no_recursion():
         (lambda a: ops.matmull, AttributeError, "matmull"),
         (lambda a: tenon.constant([1, 2]) + 0.5, tenon.InvalidArgumentError, "0.5"),
         (lambda a: tenon.input("x", "complex64"), tenon.InvalidArgumentError, "complex64"),
+        (lambda a: ops.fill_constant(shape=[], value=2**60 + 1), tenon.Error, "cannot hold"),
+        (np.asarray, TypeError, "numpy"),
         (lambda a: tenon.compile([a]), tenon.InvalidArgumentError, "names"),
         (lambda a: tenon.device("tpu:0").__enter__(), tenon.InvalidArgumentError, "/gpu:"),
     ],

@@ -179,6 +179,8 @@ def test_errors_have_types(tmp_path):
         tenon.load(LAYER.replace(b"Relu", b"Zelu"))
     with pytest.raises(tenon.DeviceUnavailableError, match="/gpu:99"):
         tenon.load(LAYER, device="/gpu:99", strict=True)
+    with pytest.raises(tenon.OutOfMemoryError):
+        tenon.load(LAYER, device="/cpu:0", memory_limit={"/cpu:0": 8})
     with pytest.raises(TypeError, match="devise"):
         tenon.load(LAYER, devise="/cpu:0")
 

@@ -41,7 +41,8 @@ int run_check_main(int argc, char **argv) {
         {"--require-gpu", NULL, "Exit with 3 unless a GPU works", .on = &r->gpu_required},
         {"--machine", "FILE", "Run nothing; predict for the machine in a saved --json report",
          .text = &machine_path},
-        {"--verbose", NULL, "Also list the kernels that ran", .on = &verbose},
+        {"--verbose", NULL, "List the kernels too; with --json, add the plain report on stderr",
+         .on = &verbose},
         {"--json", NULL, "Print JSON, with the machine's facts", .on = &json},
         {0},
     };
@@ -55,7 +56,9 @@ int run_check_main(int argc, char **argv) {
         if (json)
             print_json_report(r);
         else
-            print_text_report(r, verbose);
+            print_text_report(stdout, r, verbose);
+        if (json && verbose)
+            print_text_report(stderr, r, false);
         status = r->status;
     }
     tenon_diagnosis_free(r->machine.diagnosis);

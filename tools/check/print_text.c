@@ -9,22 +9,22 @@ typedef struct line {
     char text[2 * SENTENCE_BYTES];
 } line;
 
-static void print_row(const char *topic, const char *text) {
-    printf(TOPIC, topic);
-    print_name(stdout, text);
-    putchar('\n');
+static void print_row(FILE *to, const char *topic, const char *text) {
+    fprintf(to, TOPIC, topic);
+    print_name(to, text);
+    fputc('\n', to);
 }
 
-static void print_machine(const report *r) {
+static void print_machine(FILE *to, const report *r) {
     for (const char *row = r->machine.diagnosis->summary; *row; row += strcspn(row, "\n") + 1) {
         line topic, facts;
         size_t split = strcspn(row, "\t");
         SET_TEXT(topic.text, "%.*s", (int)split, row);
         SET_TEXT(facts.text, "%.*s", (int)(strcspn(row, "\n") - split - 1), row + split + 1);
-        print_row(topic.text, facts.text);
+        print_row(to, topic.text, facts.text);
     }
     if (*r->machine.probe_fate)
-        print_row("probe", r->machine.probe_fate);
+        print_row(to, "probe", r->machine.probe_fate);
 }
 
 /* Such as "oneDNN 2.6.3 (avx512_core)". */
@@ -40,7 +40,7 @@ static line name_library(const report *r, const char *name) {
     return said;
 }
 
-static void print_backends(const report *r) {
+static void print_backends(FILE *to, const report *r) {
     for (const backend_facts *backend = r->backends; backend < r->backends + r->backend_count;
          backend++) {
         line said = name_library(r, backend->name);
@@ -50,7 +50,7 @@ static void print_backends(const report *r) {
             ADD_TEXT(said.text, ", %s", backend->path);
         else
             SET_TEXT(said.text, "built in%s%s", *backend->isa ? ", " : "", backend->isa);
-        print_row(backend->name, said.text);
+        print_row(to, backend->name, said.text);
     }
 }
 
@@ -96,16 +96,16 @@ static bool read_alike(const report *r, const check_result *a, const check_resul
            strcmp(describe_work(r, a).text, describe_work(r, b).text) == 0;
 }
 
-static void print_kernels(const check_result *result) {
+static void print_kernels(FILE *to, const check_result *result) {
     for (const kernel_used *kernel = result->kernels;
          kernel < result->kernels + result->kernel_count; kernel++)
-        printf(TOPIC "  %-14s %-7s %s%s%s\n", "", kernel->op, kernel->device, kernel->backend,
-               *kernel->algorithm ? ", " : "", kernel->algorithm);
+        fprintf(to, TOPIC "  %-14s %-7s %s%s%s\n", "", kernel->op, kernel->device, kernel->backend,
+                *kernel->algorithm ? ", " : "", kernel->algorithm);
     if (result->kernel_count)
-        printf(TOPIC "  largest error %.1e of the largest value\n", "", result->largest_error);
+        fprintf(to, TOPIC "  largest error %.1e of the largest value\n", "", result->largest_error);
 }
 
-static void print_results(const report *r, bool verbose) {
+static void print_results(FILE *to, const report *r, bool verbose) {
     bool told[MAX_RESULTS] = {false};
     for (int i = 0; i < r->result_count; i++) {
         const check_result *result = &r->results[i];
@@ -124,28 +124,28 @@ static void print_results(const report *r, bool verbose) {
         }
         SET_TEXT(said.text, "%s on %s%s%s", result->outcome == PASSED ? "passed" : "FAILED",
                  places.text, *work.text ? ": " : "", work.text);
-        print_row(result->name, said.text);
+        print_row(to, result->name, said.text);
         if (verbose)
-            print_kernels(result);
+            print_kernels(to, result);
     }
 }
 
-void print_text_report(const report *r, bool verbose) {
-    print_row("tenon", tenon_version());
-    print_machine(r);
-    print_backends(r);
+void print_text_report(FILE *to, const report *r, bool verbose) {
+    print_row(to, "tenon", tenon_version());
+    print_machine(to, r);
+    print_backends(to, r);
     if (r->result_count)
-        putchar('\n');
-    print_results(r, verbose);
+        fputc('\n', to);
+    print_results(to, r, verbose);
     for (size_t i = 0; finding_at(r, i); i++) {
         const tenon_finding *finding = finding_at(r, i);
-        printf("%s%s %s: ", i ? "" : "\n", finding->severity, finding->code);
-        print_name(stdout, finding->cause);
-        fputs("\n  fix: ", stdout);
-        print_name(stdout, finding->fix);
-        putchar('\n');
+        fprintf(to, "%s%s %s: ", i ? "" : "\n", finding->severity, finding->code);
+        print_name(to, finding->cause);
+        fputs("\n  fix: ", to);
+        print_name(to, finding->fix);
+        fputc('\n', to);
     }
-    putchar('\n');
-    print_name(stdout, r->verdict);
-    putchar('\n');
+    fputc('\n', to);
+    print_name(to, r->verdict);
+    fputc('\n', to);
 }

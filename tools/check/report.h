@@ -49,7 +49,7 @@ const tenon_finding *finding_at(const report *r, size_t index);
 /* Sets the verdict and the status. */
 void conclude(report *r);
 
-void print_text_report(const report *r, bool verbose);
+void print_text_report(FILE *to, const report *r, bool verbose);
 void print_json_report(const report *r);
 
 const backend_facts *find_backend(const report *r, const char *name);

@@ -43,7 +43,7 @@ def _entry(owner: object, entries: dict[str, str], key: str) -> str:
     return entries[key]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class SessionOptions:
     intra_op_num_threads: int = 0
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
@@ -100,7 +100,7 @@ def model_options(options: SessionOptions) -> Options:
     }
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class RunOptions:
     only_execute_path_to_fetches: bool = False
     log_severity_level: int = -1
