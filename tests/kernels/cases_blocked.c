@@ -36,6 +36,10 @@ const kernel_case blocked_cases[] = {
     {"conv", "[3,31,29,18] $[70,18,1,1] $[70]", LAST "strides=2,2"},
     {"conv", "[1,20,21,48] $[88,6,3,3] $[88] [1,20,21,88]", SAME "group=8 activation=tanh"},
     {"conv", "[2,700,9] $[17,9,5] $[17]", LAST "pads=4,0 dilations=3"},
+    /* Bands of lines: across images, wholly in the padding, and with no padding at all. */
+    {"conv", "[2,21,50,180] $[3,180,3,3] $[3] [2,11,50,3]", SAME "strides=2,1 activation=relu"},
+    {"conv", "[1,5,70,240] $[2,240,2,1] $[2]", LAST "pads=7,0,8,0"},
+    {"conv", "[1,14,66,256] $[4,128,2,2]", LAST "group=2"},
     /* Depthwise, in wide and narrow runs of channels, and with windows wholly in the padding. */
     {"conv", "[2,19,23,115] $[115,1,3,3] $[115] [2,19,23,115]", SAME "group=115 activation=relu"},
     {"conv", "[1,17,26,37] $[37,1,5,5]", LAST "group=37 strides=2,2 pads=2,2,1,1 activation=silu"},
