@@ -34,6 +34,7 @@ const kernel_case blocked_cases[] = {
     {"conv", "[1,9,7,190] $[20,190,3,3] $[20] [1,5,4,20]", SAME "strides=2,2 activation=relu"},
     {"conv", "[1,15,16,5] $[9,5,7,6]", LAST "dilations=2,2 pads=1,2,3,4"},
     {"conv", "[3,31,29,18] $[70,18,1,1] $[70]", LAST "strides=2,2"},
+    {"conv", "[1,53,55,19] $[5,19,1,1]", LAST "strides=2,2"},
     {"conv", "[1,20,21,48] $[88,6,3,3] $[88] [1,20,21,88]", SAME "group=8 activation=tanh"},
     {"conv", "[2,700,9] $[17,9,5] $[17]", LAST "pads=4,0 dilations=3"},
     /* Bands of lines: across images, wholly in the padding, and with no padding at all. */
@@ -48,8 +49,8 @@ const kernel_case blocked_cases[] = {
     /* Winograd: images that fit tiles of 4x4, of 2x4 and of 2x2 best; ragged edges; blocks. */
     {"conv", "[2,23,26,19] $[70,19,3,3] $[70] [2,23,26,70]", SAME "activation=relu", WINOGRAD,
      .later_inputs = "[1,2,1,19] $[70,19,3,3] $[70] [1,2,1,70]"},
-    {"conv", "[1,2,191,17] $[21,17,3,3] $[21]", SAME "activation=hard_swish", WINOGRAD},
-    {"conv", "[45,2,2,20] $[18,20,3,3] - [45,2,2,18]", SAME, WINOGRAD},
+    {"conv", "[1,2,191,33] $[37,33,3,3] $[37]", SAME "activation=hard_swish", WINOGRAD},
+    {"conv", "[45,2,2,50] $[52,50,3,3] - [45,2,2,52]", SAME, WINOGRAD},
     {"conv", "[1,33,31,16] $[16,16,3,3]", LAST "pads=0,2,1,0", WINOGRAD},
     {"conv", "[1,22,22,48] $[130,48,3,3] $[130]", SAME, WINOGRAD},
 
