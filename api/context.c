@@ -9,6 +9,10 @@ static tenon_status start_context(tenon_context *context) {
                                                       sizeof(tenon_tensor *)));
     TN_TRY_ALLOC(context->device_names =
                      tn_pool_alloc(pool, (size_t)program->device_count, sizeof(tn_device_text)));
+    tn_profile *profile = context->model->profile;
+    if (profile)
+        context->executor.recorder =
+            (tn_recorder){.profile = profile, .context = ++profile->contexts};
     for (int d = 0; d < program->device_count; d++)
         context->device_names[d] = tn_device_name(program->devices[d].id);
     return TENON_OK;
@@ -118,6 +122,8 @@ tenon_status tenon_run(tenon_context *context, tenon_tensor *const *inputs, size
     if (status == TENON_OK)
         status = shape_outputs(context);
     context->has_run = status == TENON_OK;
+    if (model->profile)
+        model->profile->runs++;
     for (size_t i = 0; i < output_count; i++) {
         if (status != TENON_OK)
             tenon_tensor_free(context->new_outputs[i]);

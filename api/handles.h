@@ -20,6 +20,8 @@ struct tenon_model {
     tn_settings settings;
     tn_program program;
     tn_port *outputs;
+    tn_profile *profile; /* NULL unless one was asked for */
+    int64_t reported_runs;
     tn_tensor *reckoned_inputs; /* the shapes that plans are reported for */
 };
 
@@ -38,6 +40,9 @@ tenon_tensor *tn_tensor_handle_create(const tn_tensor *shape);
 /* tenon_model_compile with other backends than the built-in ones. */
 tenon_status tn_model_compile(const tn_graph *graph, const tenon_options *options,
                               const tn_backends *backends, tenon_model **model);
+
+/* Reports what tenon_model_profile has not, and frees the profile. */
+void tn_model_finish_profile(tenon_model *model);
 
 /* Copies as much of `from` as fits the caller's struct. Both start with their size. */
 tenon_status tn_give_info(void *to, const void *from, size_t size);

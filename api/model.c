@@ -23,6 +23,8 @@ static tenon_status compile(tenon_model *model, const tn_graph *graph,
                      tn_pool_alloc(pool, (size_t)graph->output_count, sizeof(tn_port)));
     for (int i = 0; i < graph->output_count; i++)
         model->outputs[i] = tn_graph_output(&model->program.graph, i);
+    if (model->settings.profile)
+        TN_TRY(tn_profile_create(&model->program, &model->profile));
     if (model->settings.log_placement)
         tn_log_placement(&model->program);
     return TENON_OK;
@@ -60,6 +62,7 @@ tenon_status tenon_model_load(const char *path, const tenon_options *options, te
 void tenon_model_free(tenon_model *model) {
     if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;
+    tn_model_finish_profile(model);
     tn_program_free(&model->program);
     tn_pool_free(&model->pool);
     tn_free(model);
@@ -123,5 +126,5 @@ tenon_status tenon_model_find_output(const tenon_model *model, const char *name,
 tenon_status tenon_model_plan(const tenon_model *model, tenon_format format, char **text) {
     TN_REQUIRE(model);
     TN_REQUIRE(text);
-    return tn_report_plan(&model->program, model->reckoned_inputs, format, text);
+    return tn_report_plan(&model->program, model->reckoned_inputs, model->profile, format, text);
 }

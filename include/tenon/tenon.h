@@ -240,6 +240,7 @@ typedef struct tenon_options {
     tenon_switch strict;        /* TENON_STRICT: fail rather than fall back; off */
     tenon_switch log_placement; /* TENON_LOG_PLACEMENT: log a line per node; off */
     tenon_switch optimize;      /* simplify and fuse; on */
+    const char *profile; /* TENON_PROFILE: time the runs, and write their timeline to this file */
 } tenon_options;
 
 #ifdef __cplusplus
@@ -280,6 +281,11 @@ TENON_API tenon_status tenon_model_find_output(const tenon_model *model, const c
 
 /* Where every node runs and why, the copies and the memory per device, without running. */
 TENON_API tenon_status tenon_model_plan(const tenon_model *model, tenon_format format, char **text);
+
+/* Writes the timeline of the runs so far to the file in tenon_options.profile, and gives tables of
+ * their time by op and by node; or NULL if no profile was asked for. Runs after the last such call
+ * are written, and their tables logged, when the model and its contexts have been freed. */
+TENON_API tenon_status tenon_model_profile(const tenon_model *model, char **tables);
 
 /* ---- Running ---- */
 

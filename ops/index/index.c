@@ -17,6 +17,7 @@ static tenon_status infer_gather(const tn_call *call) {
 }
 
 const tn_op tn_op_gather = {.name = "gather",
+                            .flags = TN_OP_PICKS,
                             .input_names = "x,indices",
                             .min_inputs = 2,
                             .max_inputs = 2,
@@ -75,6 +76,7 @@ static tenon_status infer_gather_nd(const tn_call *call) {
 static const tn_attr_spec gather_nd_attrs[] = {{.name = "batch_dims", .kind = TN_ATTR_INT}};
 
 const tn_op tn_op_gather_nd = {.name = "gather_nd",
+                               .flags = TN_OP_PICKS,
                                .input_names = "x,indices",
                                .min_inputs = 2,
                                .max_inputs = 2,

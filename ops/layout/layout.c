@@ -114,6 +114,7 @@ static tenon_status infer_slice(const tn_call *call) {
 }
 
 const tn_op tn_op_slice = {.name = "slice",
+                           .flags = TN_OP_PICKS,
                            .input_names = "x,starts,ends,axes,steps",
                            .min_inputs = 3,
                            .max_inputs = 5,

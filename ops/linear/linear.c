@@ -41,7 +41,12 @@ static const tn_attr_spec matmul_attrs[] = {
     [TN_MATMUL_TRANSPOSE_Y] = {.name = "transpose_y"},
     [TN_MATMUL_ALPHA] = {.name = "alpha", .kind = TN_ATTR_FLOAT, .initial.f = 1}};
 
+static double count_matmul(const tn_call *call) {
+    return 2 * (double)tn_element_count(call->outputs) * (double)tn_matmul_measure(call).k;
+}
+
 const tn_op tn_op_matmul = {.name = "matmul",
+                            .count_flops = count_matmul,
                             .input_names = "x,y",
                             .min_inputs = 2,
                             .max_inputs = 2,
@@ -88,7 +93,13 @@ static const tn_attr_spec fc_attrs[] = {
     [TN_FC_TRANSPOSE_WEIGHT] = {.name = "transpose_weight"},
 };
 
+static double count_fc(const tn_call *call) {
+    tn_fc_geometry size = tn_fc_measure(call);
+    return 2 * (double)size.m * (double)size.n * (double)size.k;
+}
+
 const tn_op tn_op_fc = {.name = "fc",
+                        .count_flops = count_fc,
                         .input_names = "x,weight,bias,addend",
                         .min_inputs = 2,
                         .max_inputs = 4,
@@ -143,7 +154,14 @@ static const tn_attr_spec attention_attrs[] = {
     [TN_ATTENTION_SCALE] = {.name = "scale", .kind = TN_ATTR_FLOAT, .initial.f = 1},
     [TN_ATTENTION_ZERO_NAN] = {.name = "zero_nan"}};
 
+static double count_attention(const tn_call *call) {
+    tn_attention_geometry size = tn_attention_measure(call);
+    return 2 * (double)(size.batches * size.heads * size.queries) * (double)size.keys *
+           (double)(size.depth + size.value_depth);
+}
+
 const tn_op tn_op_attention = {.name = "attention",
+                               .count_flops = count_attention,
                                .input_names = "q,k,v,mask",
                                .min_inputs = 3,
                                .max_inputs = 4,

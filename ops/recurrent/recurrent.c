@@ -55,10 +55,16 @@ static tenon_status infer_rnn(const tn_call *call) {
     return infer_layer(call, 1);
 }
 
+static double count_flops(const tn_call *call) {
+    const tn_tensor *in = call->inputs;
+    return 2 * (double)tn_dims_product(&in[TN_RECURRENT_X], 0, 2) *
+           (double)(tn_element_count(&in[TN_RECURRENT_W]) + tn_element_count(&in[TN_RECURRENT_R]));
+}
+
 #define RECURRENT_OP(inputs, outputs)                                                              \
-    .min_inputs = 3, .max_inputs = (inputs), .min_outputs = (outputs), .max_outputs = (outputs),   \
-    .dtypes = TN_FLOAT_DTYPES, .same_dtype_inputs = ~TN_INPUT(TN_RECURRENT_LENGTHS),               \
-    .infer_dtypes = infer_dtypes
+    .count_flops = count_flops, .min_inputs = 3, .max_inputs = (inputs), .min_outputs = (outputs), \
+    .max_outputs = (outputs), .dtypes = TN_FLOAT_DTYPES,                                           \
+    .same_dtype_inputs = ~TN_INPUT(TN_RECURRENT_LENGTHS), .infer_dtypes = infer_dtypes
 
 static const tn_attr_spec lstm_attrs[] = {
     RECURRENT_ATTRS,

@@ -40,9 +40,20 @@ static const tn_attr_spec conv_attrs[] = {
     .input_names = "x,weight,bias,addend", .min_inputs = 2, .max_inputs = 4,                       \
     .dtypes = TN_FLOAT_DTYPES, .same_dtype_inputs = TN_EVERY_INPUT, .infer_shapes = infer_conv
 
-const tn_op tn_op_conv = {
-    .name = "conv", CONV_OP, .attrs = conv_attrs, .attr_count = TN_CONV_GROUP + 1};
-const tn_op tn_op_conv_transpose = {.name = "conv_transpose", CONV_OP, TN_ATTRS(conv_attrs)};
+/* Each element of a conv's output, or of a conv_transpose's input, meets one whole filter. */
+static double count_conv(const tn_call *call) {
+    const tn_tensor *weight = &call->inputs[TN_PRODUCT_WEIGHT];
+    const tn_tensor *side = call->op == &tn_op_conv ? call->outputs : call->inputs;
+    return 2 * (double)tn_element_count(side) * (double)tn_dims_product(weight, 1, weight->rank);
+}
+
+const tn_op tn_op_conv = {.name = "conv",
+                          .count_flops = count_conv,
+                          CONV_OP,
+                          .attrs = conv_attrs,
+                          .attr_count = TN_CONV_GROUP + 1};
+const tn_op tn_op_conv_transpose = {
+    .name = "conv_transpose", .count_flops = count_conv, CONV_OP, TN_ATTRS(conv_attrs)};
 
 /* The product, or TENON_DYNAMIC if a factor is. Too large a product is capped. */
 static int64_t times(int64_t a, int64_t b) {

@@ -29,10 +29,10 @@ static bool read_texts(PyObject *tuple, text_list *list) {
 static bool read_options(PyObject *fields, tenon_options *options) {
     PyObject *placement_tuple, *limit_tuple, *shape_tuple;
     int strict, log_placement, optimize;
-    if (!PyArg_ParseTuple(fields, "zzO!O!O!iiii", &options->device, &options->backend,
+    if (!PyArg_ParseTuple(fields, "zzO!O!O!iiiiy", &options->device, &options->backend,
                           &PyTuple_Type, &placement_tuple, &PyTuple_Type, &limit_tuple,
                           &PyTuple_Type, &shape_tuple, &options->threads, &strict, &log_placement,
-                          &optimize))
+                          &optimize, &options->profile))
         return false;
     text_list placements = {0}, limits = {0}, shapes = {0};
     bool read = read_texts(placement_tuple, &placements) && read_texts(limit_tuple, &limits) &&
@@ -168,10 +168,20 @@ static PyObject *plan(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return take_text(status, &text);
 }
 
+static PyObject *profile(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    loaded_model *loaded;
+    if (!model_from_python(capsule, &loaded))
+        return NULL;
+    char *tables = NULL;
+    tenon_status status = tenon_model_profile(loaded->model, &tables);
+    return status == TENON_OK && !tables ? Py_NewRef(Py_None) : take_text(status, &tables);
+}
+
 PyMethodDef model_functions[] = {
     {"check_options", check_options, METH_O, NULL},
     {"compile_graph", compile_graph, METH_VARARGS, NULL},
     {"signature", signature, METH_O, NULL},
+    {"profile", profile, METH_O, NULL},
     {"plan", plan, METH_VARARGS, NULL},
     {0},
 };

@@ -56,6 +56,13 @@ class Model:
             raise InvalidArgumentError(f"the format {format!r} is none of {', '.join(_FORMATS)}")
         return _native.plan(self._handle, _FORMATS[format])
 
+    def profile(self) -> str:
+        """Writes the timeline of the runs so far, and returns tables of their time."""
+        tables = _native.profile(self._handle)
+        if tables is None:
+            raise InvalidArgumentError('no profile was asked for; load with profile="trace.json"')
+        return tables
+
     def __repr__(self) -> str:
         inputs, outputs = ([info.name for info in side] for side in (self.inputs, self.outputs))
         return f"<tenon.Model from {inputs} to {outputs}>"

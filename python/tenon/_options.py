@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -26,6 +27,7 @@ class Options(TypedDict, total=False):
     memory_limit: int | str | Mapping[str, int | str] | Sequence[str] | None
     shapes: Mapping[str, Sequence[int]] | None
     optimize: bool | None
+    profile: str | os.PathLike[str] | None
 
 
 class Fields(NamedTuple):
@@ -40,6 +42,7 @@ class Fields(NamedTuple):
     strict: int
     log_placement: int
     optimize: int
+    profile: bytes
 
 
 def _assignments(given: int | str | Mapping[str, object] | Sequence[str] | None) -> tuple[str, ...]:
@@ -83,6 +86,7 @@ def to_fields(options: Options) -> Fields:
         strict=_switch(options.get("strict")),
         log_placement=_switch(options.get("log_placement")),
         optimize=_switch(options.get("optimize")),
+        profile=os.fsencode(options.get("profile") or ""),
     )
     _native.check_options(fields)
     return fields

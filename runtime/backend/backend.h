@@ -75,6 +75,11 @@ typedef struct tn_device_ops {
     tenon_status (*copy)(void *to_stream, void *to, void *from_stream, const void *from,
                          size_t bytes);
     tenon_status (*synchronize)(void *stream);
+    /* Optional, for profiles: a point in a stream's work, and the time between two that it has
+     * passed. */
+    tenon_status (*mark)(void *stream, void **mark);
+    tenon_status (*time_between)(void *earlier, void *later, int64_t *nanoseconds);
+    void (*free_mark)(void *mark);
     /* Device arenas and constants are aligned to this. */
     size_t alignment;
 } tn_device_ops;

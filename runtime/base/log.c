@@ -15,13 +15,16 @@ void tn_log_set_callback(tenon_log_callback callback, void *user) {
     log_user = user;
 }
 
+void tn_log_text(tenon_log_level level, const char *message) {
+    if (log_callback)
+        log_callback(log_user, level, message);
+}
+
 void tn_log(tenon_log_level level, const char *format, ...) {
-    if (!log_callback)
-        return;
     char message[TN_MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     (void)vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    log_callback(log_user, level, message);
+    tn_log_text(level, message);
 }

@@ -15,6 +15,8 @@ void tn_system_free(void *memory);
 tenon_status tn_file_map(const char *path, void **data, size_t *bytes);
 void tn_file_unmap(void *data, size_t bytes);
 void tn_file_evict(const void *data, size_t bytes);
+/* The file appears whole or not at all; a link or a device is written through. */
+tenon_status tn_file_write(const char *path, const void *data, size_t bytes);
 bool tn_file_exists(const char *path);
 /* The folder that `path` names a file in, with links left as they are. */
 void tn_path_directory(const char *path, char directory[TN_PATH_BYTES]);
@@ -46,6 +48,9 @@ bool tn_library_is_loaded(const char *name);
 tn_function tn_library_function(void *library, const char *name);
 /* The file that `function` was loaded from, with links resolved. */
 bool tn_library_path(tn_function function, char path[TN_PATH_BYTES]);
+
+/* From a clock that never goes back. */
+int64_t tn_nanoseconds(void);
 
 /* The CPUs that the affinity mask and the cgroup quota leave this process. */
 int tn_usable_cpu_count(void);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -98,6 +99,15 @@ void tn_text_markup(tn_text *text, const char *string) {
     append_printable(text, string, "&<>\"'");
 }
 
+void tn_text_decimal(tn_text *text, double number, int width, int decimals) {
+    uint64_t scale = 1;
+    for (int i = 0; i < decimals; i++)
+        scale *= 10;
+    uint64_t scaled = (uint64_t)nearbyint(fmin(number * (double)scale, 0x1p63));
+    tn_text_format(text, "%*" PRIu64 ".%0*" PRIu64, width > decimals ? width - decimals - 1 : 0,
+                   scaled / scale, decimals, scaled % scale);
+}
+
 void tn_text_size(tn_text *text, uint64_t bytes) {
     static const char *const units[] = {"KiB", "MiB", "GiB", "TiB"};
     if (bytes < 1024) {
@@ -108,8 +118,8 @@ void tn_text_size(tn_text *text, uint64_t bytes) {
     double amount = (double)bytes / 1024;
     for (; amount >= 1023.95 && unit + 1 < TN_COUNT_OF(units); unit++)
         amount /= 1024;
-    uint64_t tenths = (uint64_t)(amount * 20 + 1) / 2;
-    tn_text_format(text, "%" PRIu64 ".%" PRIu64 " %s", tenths / 10, tenths % 10, units[unit]);
+    tn_text_decimal(text, amount, 0, 1);
+    tn_text_format(text, " %s", units[unit]);
 }
 
 const char *tn_text_view(const tn_text *text) {

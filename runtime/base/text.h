@@ -21,6 +21,8 @@ void tn_text_json_string(tn_text *text, const char *string);
 void tn_text_printable(tn_text *text, const char *string);
 /* The same, and then safe inside HTML or SVG. */
 void tn_text_markup(tn_text *text, const char *string);
+/* A number that is not negative, with 1 to 9 decimals, padded on the left to `width`. */
+void tn_text_decimal(tn_text *text, double number, int width, int decimals);
 /* Such as "512 B" or "1.5 MiB". */
 void tn_text_size(tn_text *text, uint64_t bytes);
 

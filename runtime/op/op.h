@@ -64,7 +64,9 @@ typedef enum tn_op_flags {
     /* Made by importers and rewrites; the public builder does not know it. */
     TN_OP_INTERNAL = 1 << 5,
     /* Its infer_shapes is also called on inputs whose rank is dynamic. */
-    TN_OP_KNOWS_RANKS = 1 << 6
+    TN_OP_KNOWS_RANKS = 1 << 6,
+    /* It reads only as much of input 0 as it writes. */
+    TN_OP_PICKS = 1 << 7
 } tn_op_flags;
 
 enum { TN_VARIADIC = 1 << 20 };
@@ -101,6 +103,8 @@ typedef struct tn_op {
      * NULL: then it gives what it can tell and fails only on what is certainly wrong. It reads the
      * data of shape inputs alone, through tn_load_int or tn_load_double. */
     tenon_status (*infer_shapes)(const tn_call *call);
+    /* For profiles, if arithmetic and not memory bounds it: the operations of the plain method. */
+    double (*count_flops)(const tn_call *call);
 } tn_op;
 
 #define TN_ATTRS(table) .attrs = (table), .attr_count = TN_COUNT_OF(table)

@@ -188,6 +188,8 @@ tenon_status tn_settings_read(tn_settings *settings, const tenon_options *option
         TN_TRY(blame(tn_device_parse(text, &settings->device), source));
     if ((text = option_or_variable(given.backend, "TENON_BACKEND", &source)))
         TN_TRY(blame(read_backend(settings, text), source));
+    if ((text = option_or_variable(given.profile, "TENON_PROFILE", &source)))
+        TN_TRY_ALLOC(settings->profile = tn_pool_string(pool, text, strlen(text)));
     TN_TRY(read_threads(settings, given.threads));
     TN_TRY(read_switch(given.strict, "TENON_STRICT", &settings->strict));
     TN_TRY(read_switch(given.log_placement, "TENON_LOG_PLACEMENT", &settings->log_placement));

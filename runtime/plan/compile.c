@@ -98,6 +98,15 @@ static void warn_of_fallbacks(const tn_placer *placer, const tn_program *program
         warn_of_fallbacks(placer, &program->bodies[b].program);
 }
 
+/* Gives the next free number. */
+static int number_steps(tn_program *program, int next) {
+    for (int s = 0; s < program->step_count; s++)
+        program->steps[s].serial = next++;
+    for (int b = 0; b < program->body_count; b++)
+        next = number_steps(&program->bodies[b].program, next);
+    return next;
+}
+
 /* Only a finished program tells exactly how much memory it needs, so one that is over a GPU's limit
  * is compiled again with less there. */
 static tenon_status compile_to_fit(const tn_graph *graph, tn_placer *placer,
@@ -118,6 +127,7 @@ static tenon_status compile_to_fit(const tn_graph *graph, tn_placer *placer,
         TN_TRY(tn_check_limits(program, placer, inputs, &fits));
     }
     warn_of_fallbacks(placer, program);
+    program->serial_count = number_steps(program, 0);
     return TENON_OK;
 }
 

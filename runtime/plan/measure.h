@@ -10,6 +10,7 @@ typedef struct tn_measure {
     size_t *activation_bytes; /* for each device: arena and buffers, not the caller's tensors */
     size_t unshared_bytes;    /* what the arenas would hold without reuse */
     const char *incomplete;   /* why the figures leave something out, or NULL */
+    const struct tn_profile *profile; /* for reports: measured times, or NULL */
 } tn_measure;
 
 /* `measure` starts zeroed, and its pool needs freeing even after a failure. */

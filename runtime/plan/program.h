@@ -29,6 +29,7 @@ typedef struct tn_step {
     const tn_kernel *kernel;
     void *state;
     uint32_t absorbed_inputs;
+    int serial;     /* unique among the steps of a model, those of its bodies included */
     int first_body; /* of if and loop, which have no kernel row: an index into the program's bodies
                      */
     bool waits;     /* it reads what another lane computes */
@@ -78,6 +79,7 @@ typedef struct tn_program {
     int step_count, segment_count, device_count, lane_count;
     struct tn_compiled_body *bodies; /* in the order of their steps */
     int body_count;
+    int serial_count;
 } tn_program;
 
 typedef struct tn_compiled_body {

@@ -170,8 +170,11 @@ static tenon_status draw_copy(drawing *work, const tn_step *step) {
     if (work->open != NO_BOX && work->picture->boxes[work->open].device != step->device)
         TN_TRY(close_box(work));
     int first_arrow = work->picture->arrow_count;
-    int index = add_box(
-        work, (tn_box){.kind = TN_BOX_COPY, .device = step->device, .detail = step->node->name});
+    int index = add_box(work, (tn_box){.kind = TN_BOX_COPY,
+                                       .device = step->device,
+                                       .begin = (int)(step - work->program->steps),
+                                       .end = (int)(step - work->program->steps) + 1,
+                                       .detail = step->node->name});
     add_arrow(work, step->node->inputs[0], index, first_arrow);
     give_row(work, index, first_arrow);
     work->box_of[step->node->outputs[0]] = index;
@@ -222,6 +225,32 @@ static tenon_status draw_steps(drawing *work) {
     return close_box(work);
 }
 
+static double time_of(const tn_profile *profile, const tn_program *program, const tn_step *step) {
+    double nanoseconds = (double)profile->usage[step->serial].nanoseconds;
+    for (int b = 0; b < TN_MAX_BODIES && step->node->bodies[b]; b++) {
+        const tn_program *body = &program->bodies[step->first_body + b].program;
+        for (int s = 0; s < body->step_count; s++)
+            nanoseconds += time_of(profile, body, &body->steps[s]);
+    }
+    return nanoseconds;
+}
+
+static void share_out_time(const tn_profile *profile, const tn_program *program,
+                           tn_picture *picture) {
+    double total = 1;
+    tn_global_lock();
+    for (int i = 0; i < profile->usage_count; i++)
+        total += (double)profile->usage[i].nanoseconds;
+    for (tn_box *box = picture->boxes; box < picture->boxes + picture->box_count; box++) {
+        for (int s = box->begin; s < box->end; s++)
+            if (box->kind == TN_BOX_COPY || program->steps[s].kind == TN_STEP_KERNEL)
+                box->time_share += time_of(profile, program, &program->steps[s]) / total;
+        if (picture->largest_share < box->time_share)
+            picture->largest_share = box->time_share;
+    }
+    tn_global_unlock();
+}
+
 tenon_status tn_draw_picture(const tn_program *program, const tn_measure *measure,
                              tn_picture *picture) {
     const tn_graph *graph = &program->graph;
@@ -243,5 +272,7 @@ tenon_status tn_draw_picture(const tn_program *program, const tn_measure *measur
         work.box_of[value] = NO_BOX;
     TN_TRY(draw_ports(&work, graph->inputs, graph->input_count, false));
     TN_TRY(draw_steps(&work));
+    if (measure->profile)
+        share_out_time(measure->profile, program, picture);
     return draw_ports(&work, graph->outputs, graph->output_count, true);
 }

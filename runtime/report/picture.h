@@ -15,6 +15,7 @@ typedef struct tn_box {
     const char *title;
     const char *detail;
     const char *reason; /* for a fallback, or NULL */
+    double time_share;  /* of the profile, or 0 */
 } tn_box;
 
 typedef struct tn_arrow {
@@ -26,6 +27,7 @@ typedef struct tn_picture {
     tn_box *boxes;
     tn_arrow *arrows;
     int box_count, arrow_count, row_count;
+    double largest_share;
 } tn_picture;
 
 /* `picture` starts zeroed, and its pool needs freeing even after a failure. */

@@ -21,6 +21,7 @@ static const char page_start[] =
     ".detail{font-size:11.5px;fill:#445060}.ports,.nodes,.copy{stroke:#667385}\n"
     ".copy{stroke-dasharray:5 3}.fallback{stroke:#b42318;stroke-width:2}\n"
     "svg path{fill:none;stroke:#667385;stroke-width:1.2;marker-end:url(#tip)}\n"
+    ".heat{fill:#f04e23;pointer-events:none}.share{font-size:11.5px;fill:#b42318}\n"
     "polygon{fill:#667385}\n</style>\n<h1>Where everything runs</h1>\n";
 
 static void write_device(tn_device device, tn_text *text) {
@@ -44,6 +45,8 @@ static void write_introduction(const tn_program *program, const tn_measure *meas
                    ". Reshapes and shape arithmetic take no time in a run and are not drawn.");
     text->failed = text->failed || inputs.failed;
     tn_text_free(&inputs);
+    if (measure->profile && measure->profile->runs)
+        tn_text_format(text, " Red shows each box's share of the measured time.");
     if (measure->incomplete) {
         tn_text_format(text, "<p>Activations are counted in part only: ");
         tn_text_markup(text, measure->incomplete);

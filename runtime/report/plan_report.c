@@ -86,8 +86,8 @@ void tn_log_placement(const tn_program *program) {
     tn_visit_steps(program, log_step, NULL);
 }
 
-tenon_status tn_report_plan(const tn_program *program, const tn_tensor *inputs, tenon_format format,
-                            char **text) {
+tenon_status tn_report_plan(const tn_program *program, const tn_tensor *inputs,
+                            const tn_profile *profile, tenon_format format, char **text) {
     static void (*const writers[])(const tn_program *, const tn_measure *, tn_text *) = {
         [TENON_FORMAT_TEXT] = tn_write_plan_table,
         [TENON_FORMAT_JSON] = tn_write_plan_json,
@@ -96,7 +96,7 @@ tenon_status tn_report_plan(const tn_program *program, const tn_tensor *inputs, 
     };
     if ((unsigned)format >= TN_COUNT_OF(writers))
         return tn_invalid("%d is not a format", (int)format);
-    tn_measure measure = {0};
+    tn_measure measure = {.profile = profile};
     tenon_status status = tn_program_measure(program, inputs, &measure);
     if (status == TENON_OK) {
         tn_text report = {0};

@@ -3,13 +3,14 @@
 #define TENON_RUNTIME_REPORT_PLAN_REPORT_H
 
 #include "runtime/plan/measure.h"
+#include "runtime/profile/profile.h"
 
 /* Logs a line for each node. */
 void tn_log_placement(const tn_program *program);
 
-/* Sizes are reckoned for the shapes of `inputs`. */
-tenon_status tn_report_plan(const tn_program *program, const tn_tensor *inputs, tenon_format format,
-                            char **text);
+/* Sizes are reckoned for the shapes of `inputs`. `profile` may be NULL. */
+tenon_status tn_report_plan(const tn_program *program, const tn_tensor *inputs,
+                            const tn_profile *profile, tenon_format format, char **text);
 
 /* What the formats share. */
 

@@ -66,6 +66,19 @@ static void write_box(const tn_program *program, const tn_box *box, int index, p
     tn_text_format(text, "</text>%s\n", box->kind == TN_BOX_NODES ? "</a>" : "</g>");
 }
 
+/* The slowest box is the reddest. */
+static void write_time(const tn_box *box, double largest_share, point at, tn_text *text) {
+    tn_text_format(
+        text,
+        "<rect class=\"heat\" x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" rx=\"6\" opacity=\"",
+        at.x, at.y, BOX_WIDTH, BOX_HEIGHT);
+    tn_text_decimal(text, 0.35 * box->time_share / largest_share, 0, 2);
+    tn_text_format(text, "\"/><text class=\"share\" x=\"%d\" y=\"%d\">", at.x + BOX_WIDTH + 24,
+                   at.y + 13);
+    tn_text_decimal(text, 100 * box->time_share, 0, 1);
+    tn_text_format(text, "%%</text>\n");
+}
+
 static void write_arrow(point from, point to, tn_text *text) {
     int rows = (to.y - from.y) / ROW_HEIGHT;
     point start = {from.x, from.y + BOX_HEIGHT / 2}, end = {to.x, to.y + BOX_HEIGHT / 2};
@@ -113,5 +126,8 @@ void tn_write_picture_svg(const tn_program *program, const tn_picture *picture, 
     for (int i = 0; i < picture->box_count; i++)
         write_box(program, &picture->boxes[i], i, corner_of(&picture->boxes[i], first_column),
                   text);
+    for (const tn_box *box = picture->boxes; box < picture->boxes + picture->box_count; box++)
+        if (box->time_share > 0)
+            write_time(box, picture->largest_share, corner_of(box, first_column), text);
     tn_text_format(text, "</svg>\n");
 }

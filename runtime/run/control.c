@@ -52,6 +52,8 @@ static tenon_status find_runner(tn_executor *executor, const tn_task *task, int 
             free_runner(runner, 0);
             return status;
         }
+        runner->executor.recorder = (tn_recorder){.profile = executor->recorder.profile,
+                                                  .context = executor->recorder.context};
         executor->runners[index] = runner;
     }
     *found = executor->runners[index];

@@ -47,6 +47,7 @@ void tn_executor_free(tn_executor *executor) {
             release(executor, d, &executor->arenas[d]);
         tn_program_destroy_streams(program, executor->streams);
     }
+    tn_free(executor->recorder.marked);
     tn_pool_free(&executor->pool);
 }
 
@@ -139,11 +140,7 @@ static tenon_status copy(const tn_executor *executor, const tn_task *task) {
     return TENON_OK;
 }
 
-tenon_status tn_executor_run_task(tn_executor *executor, tn_task *task) {
-    if (task->lane == 0 && executor->cancel && executor->cancel(executor->cancel_user))
-        return tn_fail(TENON_CANCELLED, "the run was cancelled");
-    if (!task->prepared)
-        return TENON_OK;
+static tenon_status launch_task(tn_executor *executor, tn_task *task) {
     tn_launch *launch = &task->launch;
     launch->allocate_output = allocate_output;
     launch->executor = executor;
@@ -151,6 +148,15 @@ tenon_status tn_executor_run_task(tn_executor *executor, tn_task *task) {
                           : task->step->kind == TN_STEP_COPY ? copy(executor, task)
                                                              : tn_run_control(executor, task);
     return status == TENON_OK ? status : tn_fail_at(status, task->step->node, &launch->call);
+}
+
+tenon_status tn_executor_run_task(tn_executor *executor, tn_task *task) {
+    if (task->lane == 0 && executor->cancel && executor->cancel(executor->cancel_user))
+        return tn_fail(TENON_CANCELLED, "the run was cancelled");
+    if (!task->prepared)
+        return TENON_OK;
+    return executor->recorder.profile ? tn_record_task(executor, task, launch_task)
+                                      : launch_task(executor, task);
 }
 
 static tenon_status run_tasks(tn_executor *executor, tn_plan *plan) {
@@ -173,13 +179,19 @@ static tenon_status synchronize(const tn_executor *executor, tenon_status status
 
 static tenon_status run_segment(tn_executor *executor, int index) {
     const tn_segment *segment = &executor->program->segments[index];
+    int64_t start = executor->recorder.profile ? tn_nanoseconds() : 0;
     tn_plan *plan;
     TN_TRY(tn_plan_cache_get(&executor->caches[index], executor->program, segment,
                              executor->tensors, executor->streams, &plan));
     if (plan->linked_to != executor->arena_generation)
         TN_TRY(link_arenas(executor, plan));
     TN_TRY(link_values(executor, segment, plan));
-    return synchronize(executor, run_tasks(executor, plan));
+    if (executor->recorder.profile)
+        tn_record_planning(executor, start);
+    tenon_status status = synchronize(executor, run_tasks(executor, plan));
+    if (executor->recorder.marked_count)
+        tn_record_marked_tasks(executor);
+    return status;
 }
 
 tenon_status tn_executor_run(tn_executor *executor, tn_output_provider provide, void *user) {

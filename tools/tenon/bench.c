@@ -1,6 +1,7 @@
 /* tenon bench */
 #include "tools/tenon/commands.h"
 #include "tools/tenon/inputs.h"
+#include "tools/tenon/progress.h"
 #include "tools/tenon/shape.h"
 #include "tools/tenon/system.h"
 
@@ -41,10 +42,12 @@ static exit_status measure(session *state, int runs, timings *result) {
     start = monotonic_seconds();
     while (!status && result->count < (runs ? runs : MOST_RUNS)) {
         status = time_run(state, &result->seconds[result->count++]);
+        show_progress("timing run", result->count, runs);
         if (!runs && result->count >= FEWEST_RUNS &&
             monotonic_seconds() - start > measuring_seconds)
             break;
     }
+    end_progress();
     qsort(result->seconds, (size_t)result->count, sizeof(double), compare_doubles);
     return status;
 }
@@ -86,6 +89,7 @@ static exit_status bench_model(session *state, void *user) {
     timings result = {.seconds = calloc(asked->runs ? asked->runs : MOST_RUNS, sizeof(double))};
     if (!result.seconds)
         return complain(STATUS_FAILURE, "out of memory");
+    state->prints_document = asked->json;
     exit_status status = prepare_run(state);
     if (!status && !(status = measure(state, asked->runs, &result)))
         (asked->json ? print_json : print_text)(state, &result);

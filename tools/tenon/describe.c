@@ -1,6 +1,7 @@
 /* tenon plan, inspect and devices: each prints a document that the library writes. */
 #include "tools/tenon/commands.h"
 #include "tools/tenon/files.h"
+#include "tools/tenon/progress.h"
 #include "tools/tenon/session.h"
 
 #include <string.h>
@@ -32,16 +33,32 @@ static exit_status check_plan_usage(void *user) {
     return STATUS_SUCCESS;
 }
 
+/* Enough runs that the first one's planning and cold caches do not dominate. */
+static exit_status run_for_profile(session *state) {
+    enum { RUNS = 10 };
+    exit_status status = prepare_run(state);
+    for (int run = 0; !status && run < RUNS; run++) {
+        show_progress("profiling run", run + 1, RUNS);
+        status = run_once(state);
+    }
+    end_progress();
+    return status;
+}
+
 static exit_status show_plan(session *state, void *user) {
     const plan_settings *asked = user;
     char *text = NULL;
+    state->prints_document = asked->json || asked->dot;
+    exit_status status = state->profiled ? run_for_profile(state) : STATUS_SUCCESS;
+    if (status)
+        return status;
     if (!asked->html_path) {
         tenon_format format = asked->json  ? TENON_FORMAT_JSON
                               : asked->dot ? TENON_FORMAT_DOT
                                            : TENON_FORMAT_TEXT;
         return print_document(tenon_model_plan(state->model, format, &text), format, &text);
     }
-    exit_status status = check_call(tenon_model_plan(state->model, TENON_FORMAT_HTML, &text));
+    status = check_call(tenon_model_plan(state->model, TENON_FORMAT_HTML, &text));
     if (!status)
         status = write_named_file(asked->html_path, (bytes){text, strlen(text)});
     tenon_text_free(text);
@@ -52,6 +69,7 @@ int plan_command(int argc, char **argv) {
     session state = {0};
     plan_settings asked = {0};
     const flag flags[] = {
+        input_flag(&state),
         {"--json", NULL, "Print JSON", .on = &asked.json},
         {"--dot", NULL, "Print a Graphviz graph", .on = &asked.dot},
         {"--html", "FILE", "Write a self-contained page", .text = &asked.html_path},
@@ -59,7 +77,7 @@ int plan_command(int argc, char **argv) {
     };
     const model_command command = {
         .name = "tenon plan",
-        .summary = "Shows where each node of an ONNX model would run, without running it.",
+        .summary = "Shows where each node of an ONNX model would run. Only --profile makes it run.",
         .flags = flags,
         .check_usage = check_plan_usage,
         .act = show_plan,

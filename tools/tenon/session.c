@@ -26,6 +26,15 @@ static void close_session(session *state) {
     tenon_model_free(state->model);
 }
 
+static exit_status print_profile(const session *state) {
+    char *tables = NULL;
+    exit_status status = check_call(tenon_model_profile(state->model, &tables));
+    if (tables)
+        print_lines(state->prints_document ? stderr : stdout, tables);
+    tenon_text_free(tables);
+    return status;
+}
+
 static exit_status load_and_act(const model_command *command, session *state,
                                 const tenon_options *options) {
     if (tenon_options_check(options))
@@ -37,7 +46,10 @@ static exit_status load_and_act(const model_command *command, session *state,
     if ((status = check_call(tenon_model_load(state->path, options, &state->model))))
         return status;
     state->load_seconds = monotonic_seconds() - start;
-    return command->act(state, command->settings);
+    const char *variable = getenv("TENON_PROFILE");
+    state->profiled = options->profile || (variable && *variable);
+    status = command->act(state, command->settings);
+    return status ? status : print_profile(state);
 }
 
 exit_status execute_command(const model_command *command, session *state, int argc, char **argv) {
@@ -54,6 +66,8 @@ exit_status execute_command(const model_command *command, session *state, int ar
         {"--backend", "NAME", "simd, onednn, openblas or reference", .text = &options.backend},
         {"--threads", "N", "CPU threads", .count = &options.threads},
         {"--memory-limit", "[D=]SIZE", "Such as /gpu:0=2GiB; repeatable", .list = &limits},
+        {"--profile", "FILE", "Time every node, and write a timeline for Perfetto",
+         .text = &options.profile},
         {0},
     };
     const command_line line = {command->name, command->summary, "MODEL",

@@ -10,6 +10,8 @@ typedef struct session {
     flag_list shapes;      /* "NAME=1x128" */
     tenon_model *model;
     double load_seconds;
+    bool profiled;
+    bool prints_document; /* so that nothing else may go to stdout */
     tenon_context *context;
     tenon_tensor **inputs, **outputs;
     size_t input_count, output_count;

@@ -8,6 +8,7 @@
 /* Makes a file that outgrows its limit an error, and not the end of the process. */
 void prepare_process(void);
 double monotonic_seconds(void);
+bool is_terminal(FILE *stream);
 long process_number(void);
 
 FILE *open_file(const char *path, const char *mode);

@@ -1,0 +1,38 @@
+#include "api/handles.h"
+#include "runtime/base/log.h"
+
+tenon_status tenon_model_profile(const tenon_model *model, char **tables) {
+    TN_REQUIRE(model);
+    TN_REQUIRE(tables);
+    if (!model->profile) {
+        *tables = NULL;
+        return TENON_OK;
+    }
+    tn_text trace = {0}, summary = {0};
+    char *json = NULL;
+    tn_global_lock();
+    tn_write_profile_trace(model->profile, &trace);
+    tn_write_profile_tables(model->profile, &summary);
+    ((tenon_model *)model)->reported_runs = model->profile->runs;
+    tn_global_unlock();
+    size_t length = (size_t)trace.length;
+    tenon_status status = tn_text_finish(&trace, &json);
+    if (status == TENON_OK)
+        status = tn_file_write(model->settings.profile, json, length);
+    if (status == TENON_OK)
+        status = tn_text_finish(&summary, tables);
+    tn_free(json);
+    tn_text_free(&summary);
+    return status;
+}
+
+void tn_model_finish_profile(tenon_model *model) {
+    char *tables = NULL;
+    if (model->profile && model->profile->runs > model->reported_runs &&
+        tenon_model_profile(model, &tables) != TENON_OK)
+        tn_log(TENON_LOG_WARNING, "the profile is lost: %s", tn_error_message());
+    if (tables)
+        tn_log_text(TENON_LOG_INFO, tables);
+    tn_free(tables);
+    tn_profile_free(model->profile);
+}
