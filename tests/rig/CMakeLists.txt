@@ -13,9 +13,9 @@ function(tenon_add_stand_in target name version)
         OUTPUT_NAME ${name} SOVERSION ${version} C_VISIBILITY_PRESET default
         LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/rig" INSTALL_RPATH "${PROJECT_BINARY_DIR}/rig")
     target_include_directories(${target} PUBLIC "${PROJECT_SOURCE_DIR}")
-    target_compile_definitions(${target} PRIVATE "_GNU_SOURCE=")
     target_compile_options(${target} PRIVATE
         "$<$<COMPILE_LANGUAGE:C>:-Wno-missing-prototypes;-Wno-enum-conversion>")
+    target_compile_definitions(${target} PRIVATE $<$<COMPILE_LANGUAGE:C>:_GNU_SOURCE=>)
     add_dependencies(tenon_rig ${target})
 endfunction()
 
@@ -41,3 +41,7 @@ endfunction()
 
 tenon_check_against_header(rig_driver cuda.h RIG_CUDA_HEADER)
 tenon_check_against_header(rig_nvml nvml.h RIG_NVML_HEADER)
+
+if(TENON_NVCC)
+    include(Toolkit.cmake)
+endif()

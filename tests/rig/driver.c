@@ -1,4 +1,4 @@
-/* A stand-in for libcuda.so.1: the calls that need no context. */
+/* A stand-in for libcuda.so.1: what the probe asks, and which context is current. */
 #include "tests/rig/machine.h"
 
 #include <stdio.h>
@@ -9,6 +9,7 @@
 #undef cuDeviceGetUuid
 #else
 typedef int CUresult, CUdevice, CUdevice_attribute;
+typedef struct CUctx_st *CUcontext;
 typedef struct {
     char bytes[16];
 } CUuuid;
@@ -100,4 +101,27 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
     default:
         return INVALID_VALUE;
     }
+}
+
+/* A context is the address of its element. */
+static char contexts[RIG_MAX_GPUS];
+
+/* The stand-in runtime starts CUDA without cuInit, which the real one calls. */
+static int enter_context(const char *function) {
+    int error = rig_fault(function);
+    return error ? error : rig_start() != 0 ? NOT_INITIALIZED : 0;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *pctx) {
+    int error = pctx ? enter_context(__func__) : INVALID_VALUE;
+    if (!error)
+        *pctx = *rig_context() ? (CUcontext)&contexts[*rig_context() - 1] : NULL;
+    return error;
+}
+
+CUresult cuCtxSetCurrent(CUcontext ctx) {
+    int error = enter_context(__func__);
+    if (!error)
+        *rig_context() = ctx ? (int)((char *)ctx - contexts) + 1 : 0;
+    return error;
 }

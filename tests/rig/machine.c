@@ -199,3 +199,8 @@ int rig_visible_count(void) {
 const rig_gpu *rig_visible_gpu(int ordinal) {
     return ordinal >= 0 && ordinal < rig_visible_count() ? visible[ordinal] : NULL;
 }
+
+int *rig_context(void) {
+    static _Thread_local int context;
+    return &context;
+}

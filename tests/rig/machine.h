@@ -41,6 +41,8 @@ int rig_start(void);
 /* Both are for after a successful rig_start. An ordinal out of range gives NULL. */
 int rig_visible_count(void);
 const rig_gpu *rig_visible_gpu(int ordinal);
+/* This thread's context, which the driver and the runtime share: 0, or its GPU's ordinal plus 1. */
+int *rig_context(void);
 
 #ifdef __cplusplus
 }
