@@ -1,6 +1,8 @@
 # Third-party libraries: taken from the system or a conda environment, or else unpacked from the
 # distribution's packages into TENON_DEPS_DIR.
 
+include(Licences)
+
 set(TENON_UNPACKED_PREFIX "${TENON_DEPS_DIR}/packages/usr")
 
 # Links left by an earlier configuration would shadow the libraries chosen now.
@@ -63,35 +65,6 @@ function(tenon_read_dynamic_entries out file kind)
     string(REGEX MATCHALL " ${kind} +[^\n]+" entries "${dump}")
     list(TRANSFORM entries REPLACE " ${kind} +" "")
     set(${out} "${entries}" PARENT_SCOPE)
-endfunction()
-
-# Installs a bundled library's licence, and the common licences that it refers to, in
-# share/tenon/licenses/<soname>. It is sought in each prefix that may hold the file.
-function(tenon_bundle_licence file soname)
-    string(TOLOWER ${soname} lower)
-    string(REGEX REPLACE "^lib(.*)\\.so.*" "\\1" name ${lower})
-    string(REPLACE ".so." "" debian_name ${lower})
-    cmake_path(GET file PARENT_PATH prefix)
-    set(licences "")
-    while(NOT licences AND NOT prefix STREQUAL "/")
-        file(GLOB licences "${prefix}/share/doc/*${debian_name}*/copyright"
-            "${prefix}/share/doc/*${name}*/LICENSE*" "${prefix}/share/licenses/*${name}*/LICENSE*")
-        cmake_path(GET prefix PARENT_PATH prefix)
-    endwhile()
-    if(NOT licences)
-        message(STATUS "Found no licence to install with ${soname}: add it before passing that on")
-        return()
-    endif()
-    list(GET licences 0 licence)
-    file(READ "${licence}" text)
-    string(REGEX MATCHALL "/usr/share/common-licenses/[-A-Za-z0-9.]*[A-Za-z0-9]" common "${text}")
-    list(REMOVE_DUPLICATES common)
-    foreach(path IN LISTS licence common)
-        cmake_path(GET path FILENAME installed_name)
-        file(REAL_PATH "${path}" path)
-        install(FILES "${path}" DESTINATION share/tenon/licenses/${soname} RENAME ${installed_name}
-            OPTIONAL)
-    endforeach()
 endfunction()
 
 # tenon_bundle_library(<file>)
