@@ -1,12 +1,12 @@
 #include "api/gpus.h"
 
-#include "diagnosis/probe/probe.h"
-#include "diagnosis/releases.h"
+#include "api/gpu_libraries.h"
 
 static tn_machine machine;
 static long probed_by; /* the process; 0 before the probe */
 static const tn_probe probe = {.machine = &machine, .find_plugin = tn_plugin_find};
 
+static int plugin_cuda;
 static char plugin_name[16];
 static tn_backend_slot plugin_slot = {.name = plugin_name};
 
@@ -27,16 +27,29 @@ tenon_status tn_diagnose_process(tn_device wanted, tn_diagnosis *diagnosis) {
     return tn_diagnose(&machine, wanted, diagnosis);
 }
 
-/* Once these are in the process, the plugin's imports mean them and not what the loader would find.
- */
-static tenon_status load_required_libraries(int cuda) {
-    for (int kind = TN_CUDART; kind <= TN_CUBLAS; kind++) {
-        const char *path = machine.libraries[tn_machine_find_library(&machine, kind, cuda)].path;
-        void *library;
-        if (tn_library_open(path, &library) != TENON_OK)
-            return tn_fail(TENON_DEVICE_UNAVAILABLE, "%s does not load: %s [library_corrupt]", path,
-                           tn_error_message());
-    }
+static const char *find_functions(int index, const char *library, const char *const *names,
+                                  tn_function *functions) {
+    static char problems[TN_MAX_GPUS][2 * TN_FACT_BYTES];
+    tn_global_lock();
+    bool found =
+        tn_find_gpu_functions(&probe, plugin_cuda, index, library, names, functions) == TENON_OK;
+    /* Another thread may be reading it. A library does not change, so the first reason stands. */
+    if (!found && !*problems[index])
+        TN_SET_TEXT(problems[index], "%s", tn_error_message());
+    tn_global_unlock();
+    return found ? NULL : problems[index];
+}
+
+/* A failure is not remembered, since a GPU that is full now may have room later. */
+static tenon_status confirm(const tn_backend *backend, int index) {
+    static bool confirmed[TN_MAX_GPUS];
+    tenon_status status =
+        confirmed[index] ? TENON_OK : backend->device->open(index, find_functions);
+    if (status != TENON_OK)
+        return tn_fail(TENON_DEVICE_UNAVAILABLE, "its trial run failed: %s [%s]",
+                       tn_error_message(),
+                       status == TENON_OUT_OF_MEMORY ? "gpu_out_of_memory" : "runtime_error");
+    confirmed[index] = true;
     return TENON_OK;
 }
 
@@ -44,12 +57,14 @@ static tenon_status open_chosen(const tn_diagnosis *diagnosis, tn_gpu *gpu) {
     if (diagnosis->chosen < 0)
         return tn_fail(TENON_DEVICE_UNAVAILABLE, "%s", diagnosis->problem);
     const tn_gpu_facts *facts = &machine.gpus[diagnosis->chosen];
-    TN_TRY(load_required_libraries(diagnosis->plugin->cuda));
+    TN_TRY(tn_load_linked_libraries(&machine, diagnosis->plugin->cuda));
+    plugin_cuda = diagnosis->plugin->cuda;
     TN_SET_TEXT(plugin_name, "cuda%d", diagnosis->plugin->cuda / 1000);
     const tn_backend *backend = tn_backend_slot_open(&plugin_slot);
     if (!backend)
         return tn_fail(TENON_DEVICE_UNAVAILABLE, "the CUDA backend cannot start: %s",
                        plugin_slot.problem);
+    TN_TRY(confirm(backend, facts->cuda_index));
     *gpu =
         (tn_gpu){facts->cuda_index, backend, facts->free_bytes > 0 ? (size_t)facts->free_bytes : 0};
     return TENON_OK;

@@ -78,15 +78,18 @@ static void load_library(tn_library kind, tn_library_facts *file) {
         file->cuda = returned_number(library, "cudnnGetCudartVersion");
 }
 
-void tn_probe_library_versions(const tn_probe *probe, int cuda) {
+void tn_probe_library_version(const tn_probe *probe, tn_library kind, int cuda) {
     tn_machine *machine = probe->machine;
-    /* tenon does not use TensorRT, and it is far too large to load for a number. */
-    for (int kind = 0; kind < TN_TENSORRT; kind++) {
-        int found = tn_machine_find_library(machine, kind, cuda);
-        if (found < 0 || *machine->libraries[found].damage)
-            continue;
-        tn_probe_risk(probe, machine->libraries[found].path);
-        load_library(kind, &machine->libraries[found]);
-    }
+    int found = tn_machine_find_library(machine, kind, cuda);
+    if (found < 0 || *machine->libraries[found].damage)
+        return;
+    tn_probe_risk(probe, machine->libraries[found].path);
+    load_library(kind, &machine->libraries[found]);
     tn_probe_risk(probe, NULL);
+}
+
+void tn_probe_library_versions(const tn_probe *probe, int cuda) {
+    /* tenon does not use TensorRT, and it is far too large to load for a number. */
+    for (int kind = 0; kind < TN_TENSORRT; kind++)
+        tn_probe_library_version(probe, kind, cuda);
 }

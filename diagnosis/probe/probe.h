@@ -2,7 +2,7 @@
 #ifndef TENON_DIAGNOSIS_PROBE_PROBE_H
 #define TENON_DIAGNOSIS_PROBE_PROBE_H
 
-#include "diagnosis/machine.h"
+#include "diagnosis/releases.h"
 
 #ifdef _WIN32
 #define TN_DRIVER_LIBRARY "nvcuda.dll"
@@ -26,6 +26,7 @@ typedef struct tn_probe {
 void tn_probe_machine(const tn_probe *probe);
 /* Loads the libraries that the plugin for `cuda` would load, and asks for their versions. */
 void tn_probe_library_versions(const tn_probe *probe, int cuda);
+void tn_probe_library_version(const tn_probe *probe, tn_library kind, int cuda);
 /* May be repeated, for the free memory and the processes of the moment. */
 void tn_probe_nvml(const tn_probe *probe);
 /* Whether a variable that the driver reads once has changed since the probe. */

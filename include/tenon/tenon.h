@@ -241,6 +241,9 @@ typedef struct tenon_options {
     tenon_switch log_placement; /* TENON_LOG_PLACEMENT: log a line per node; off */
     tenon_switch optimize;      /* simplify and fuse; on */
     const char *profile; /* TENON_PROFILE: time the runs, and write their timeline to this file */
+    /* "fp32", the default, or what a GPU may round the factors of float32 products and
+     * convolutions to: "tf32", "bf16" or "fp16". */
+    const char *precision;
 } tenon_options;
 
 #ifdef __cplusplus

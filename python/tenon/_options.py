@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
     shapes: Mapping[str, Sequence[int]] | None
     optimize: bool | None
     profile: str | os.PathLike[str] | None
+    precision: str | None
 
 
 class Fields(NamedTuple):
@@ -43,6 +44,7 @@ class Fields(NamedTuple):
     log_placement: int
     optimize: int
     profile: bytes
+    precision: str | None
 
 
 def _assignments(given: int | str | Mapping[str, object] | Sequence[str] | None) -> tuple[str, ...]:
@@ -87,6 +89,7 @@ def to_fields(options: Options) -> Fields:
         log_placement=_switch(options.get("log_placement")),
         optimize=_switch(options.get("optimize")),
         profile=os.fsencode(options.get("profile") or ""),
+        precision=options.get("precision"),
     )
     _native.check_options(fields)
     return fields

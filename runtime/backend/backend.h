@@ -6,12 +6,17 @@
 #include "runtime/base/platform.h"
 #include "runtime/op/op.h"
 
+/* The shortest type that products of float32 may round their factors to. Sums stay float32, and a
+ * kernel may always be more exact. */
+typedef enum tn_precision { TN_FP32, TN_TF32, TN_BF16, TN_FP16 } tn_precision;
+
 /* A node on its way through a kernel's four stages. Each stage sees what the earlier ones set. */
 typedef struct tn_launch {
     tn_call call;
     const struct tn_kernel *kernel;
     tn_device device;
     int threads; /* the most that it may use; the same at every stage */
+    tn_precision precision;
 
     /* Set by create. `state` is shared by all threads, so later stages only read it. */
     void *state;
@@ -61,8 +66,16 @@ typedef struct tn_kernel {
     void (*destroy)(void *state);       /* unless `state` is NULL */
 } tn_kernel;
 
+/* How a plugin reaches a library that it is not linked to, for GPU `index`. Fills in those of the
+ * `functions` that are NULL; `names` ends with NULL. Returns NULL, or why the library cannot serve
+ * in a string that lasts. */
+typedef const char *(*tn_function_finder)(int index, const char *library, const char *const *names,
+                                          tn_function *functions);
+
 /* A device with memory of its own. A stream does its work in the order given. */
 typedef struct tn_device_ops {
+    /* Before any other use of a GPU, and under the global lock: proves that it computes. */
+    tenon_status (*open)(int index, tn_function_finder find);
     tenon_status (*allocate)(int index, size_t bytes, void **memory);
     void (*free)(int index, void *memory);
     tenon_status (*create_stream)(int index, void **stream);
@@ -80,6 +93,12 @@ typedef struct tn_device_ops {
     tenon_status (*mark)(void *stream, void **mark);
     tenon_status (*time_between)(void *earlier, void *later, int64_t *nanoseconds);
     void (*free_mark)(void *mark);
+    /* Optional, all three or none. What the kernels that `work` runs give the stream is kept
+     * instead of done. A failure leaves `*recording` as it was. */
+    tenon_status (*record)(void *stream, tenon_status (*work)(void *), void *argument,
+                           void **recording);
+    tenon_status (*replay)(void *stream, void *recording);
+    void (*free_recording)(int index, void *recording);
     /* Device arenas and constants are aligned to this. */
     size_t alignment;
 } tn_device_ops;

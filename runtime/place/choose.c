@@ -23,7 +23,10 @@ static void ask_backend(const tn_backend *backend, tn_launch *launch, tn_choice 
 tn_choice tn_choose_kernel(const tn_placer *placer, tn_device device, const tn_call *call) {
     const tn_settings *settings = placer->settings;
     const tn_backends *backends = settings->backends;
-    tn_launch launch = {.call = *call, .device = device, .threads = settings->threads};
+    tn_launch launch = {.call = *call,
+                        .device = device,
+                        .threads = settings->threads,
+                        .precision = settings->precision};
     tn_choice choice = {0};
     if (device.kind == TN_GPU) {
         ask_backend(tn_placer_gpu(placer, device)->backend, &launch, &choice);

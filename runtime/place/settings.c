@@ -54,6 +54,17 @@ static tenon_status read_backend(tn_settings *settings, const char *name) {
     return status;
 }
 
+static tenon_status read_precision(tn_settings *settings, const char *name) {
+    static const char *const names[] = {
+        [TN_FP32] = "fp32", [TN_TF32] = "tf32", [TN_BF16] = "bf16", [TN_FP16] = "fp16"};
+    for (int i = 0; i < TN_COUNT_OF(names); i++) {
+        settings->precision = (tn_precision)i;
+        if (!name || !*name || tn_equal_ignoring_case(name, names[i]))
+            return TENON_OK;
+    }
+    return tn_invalid("'%s' is not a precision; there are fp32, tf32, bf16 and fp16", name);
+}
+
 static tenon_status read_threads(tn_settings *settings, int option) {
     if (option < 0 || option > MOST_THREADS)
         return tn_invalid("the thread count is %d; it must be from 1 to %d", option, MOST_THREADS);
@@ -190,6 +201,7 @@ tenon_status tn_settings_read(tn_settings *settings, const tenon_options *option
         TN_TRY(blame(read_backend(settings, text), source));
     if ((text = option_or_variable(given.profile, "TENON_PROFILE", &source)))
         TN_TRY_ALLOC(settings->profile = tn_pool_string(pool, text, strlen(text)));
+    TN_TRY(read_precision(settings, given.precision));
     TN_TRY(read_threads(settings, given.threads));
     TN_TRY(read_switch(given.strict, "TENON_STRICT", &settings->strict));
     TN_TRY(read_switch(given.log_placement, "TENON_LOG_PLACEMENT", &settings->log_placement));

@@ -27,6 +27,7 @@ typedef struct tn_settings {
     tn_device device;         /* TN_NO_DEVICE if none was named */
     tn_backend_slot *backend; /* NULL if none was named */
     const char *profile;      /* the file for the timeline, or NULL */
+    tn_precision precision;
     int threads;
     int cpu_devices;
     bool strict, log_placement, optimize;

@@ -65,6 +65,7 @@ static tenon_status add_task(planner *work, const tn_step *step, const tn_call *
                                  .kernel = kernel,
                                  .device = device->id,
                                  .threads = device->threads,
+                                 .precision = work->program->precision,
                                  .state = step->state,
                                  .absorbed_inputs = step->absorbed_inputs,
                                  .stream = work->streams[step->device]},
@@ -133,7 +134,18 @@ tenon_status tn_plan_create(const tn_program *program, const tn_segment *segment
     return status;
 }
 
+void tn_plan_drop_recordings(tn_plan *plan) {
+    for (int t = 0; t < plan->task_count; t++) {
+        tn_task *task = &plan->tasks[t];
+        if (task->recording.work)
+            task->recording.ops->free_recording(task->launch.device.index, task->recording.work);
+        task->recording.work = NULL;
+    }
+    plan->runs = 0;
+}
+
 void tn_plan_free(tn_plan *plan) {
+    tn_plan_drop_recordings(plan);
     for (int t = 0; t < plan->task_count; t++) {
         tn_launch *launch = &plan->tasks[t].launch;
         if (plan->tasks[t].prepared && launch->kernel && launch->kernel->release)

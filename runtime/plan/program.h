@@ -80,6 +80,7 @@ typedef struct tn_program {
     struct tn_compiled_body *bodies; /* in the order of their steps */
     int body_count;
     int serial_count;
+    tn_precision precision;
 } tn_program;
 
 typedef struct tn_compiled_body {

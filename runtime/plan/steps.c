@@ -144,6 +144,7 @@ static tenon_status make_steps(tn_program *program, const tn_placer *placer, con
         root->output = i;
     }
     share_threads(program, placer->settings->threads);
+    program->precision = placer->settings->precision;
     return TENON_OK;
 }
 

@@ -11,7 +11,10 @@ static tenon_status create_kernel(tn_program *program, tn_step *step) {
         TN_TRY(tn_align_inputs(graph, step->node, kernel ? kernel->unaligned_inputs : 0));
     if (step->kind != TN_STEP_KERNEL || !kernel || !kernel->create)
         return TENON_OK;
-    tn_launch launch = {.kernel = kernel, .device = device->id, .threads = device->threads};
+    tn_launch launch = {.kernel = kernel,
+                        .device = device->id,
+                        .threads = device->threads,
+                        .precision = program->precision};
     TN_TRY(tn_graph_call(graph, step->node, &launch.call));
     tenon_status status = kernel->create(&launch);
     step->state = launch.state;

@@ -2,6 +2,7 @@
 
 #include "runtime/run/control.h"
 #include "runtime/run/lanes.h"
+#include "runtime/run/replay.h"
 
 #include <string.h>
 
@@ -92,6 +93,7 @@ static tenon_status allocate_output(tn_launch *launch, int index) {
 }
 
 static tenon_status link_arenas(tn_executor *executor, tn_plan *plan) {
+    tn_plan_drop_recordings(plan);
     for (int d = 0; d < executor->program->device_count; d++) {
         if (plan->arena_bytes[d] > executor->arenas[d].bytes) {
             executor->arena_generation++;
@@ -162,6 +164,8 @@ tenon_status tn_executor_run_task(tn_executor *executor, tn_task *task) {
 static tenon_status run_tasks(tn_executor *executor, tn_plan *plan) {
     if (executor->program->lane_count > 1)
         return tn_lanes_run(&executor->lanes, executor, plan);
+    if (executor->program->device_count > 1 && !executor->recorder.profile)
+        return tn_replay_tasks(executor, plan);
     for (int t = 0; t < plan->task_count; t++)
         TN_TRY(tn_executor_run_task(executor, &plan->tasks[t]));
     return TENON_OK;

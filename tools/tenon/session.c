@@ -64,6 +64,7 @@ exit_status execute_command(const model_command *command, session *state, int ar
         {"--strict", NULL, "Fail rather than fall back to the CPU", .on = &strict},
         {"--log-placement", NULL, "Print a line per node on stderr", .on = &log_placement},
         {"--backend", "NAME", "simd, onednn, openblas or reference", .text = &options.backend},
+        {"--precision", "P", "fp32 (default), tf32, bf16 or fp16", .text = &options.precision},
         {"--threads", "N", "CPU threads", .count = &options.threads},
         {"--memory-limit", "[D=]SIZE", "Such as /gpu:0=2GiB; repeatable", .list = &limits},
         {"--profile", "FILE", "Time every node, and write a timeline for Perfetto",

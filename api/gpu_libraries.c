@@ -1,0 +1,62 @@
+#include "api/gpu_libraries.h"
+
+#include "diagnosis/releases.h"
+
+#include <string.h>
+
+#define unavailable(...) tn_fail(TENON_DEVICE_UNAVAILABLE, __VA_ARGS__)
+
+static tenon_status load(const char *path, void **library) {
+    if (tn_library_open(path, library) != TENON_OK)
+        return unavailable("%s does not load: %s [library_corrupt]", path, tn_error_message());
+    return TENON_OK;
+}
+
+tenon_status tn_load_linked_libraries(const tn_machine *machine, int cuda) {
+    const tn_library_facts *cublas =
+        &machine->libraries[tn_machine_find_library(machine, TN_CUBLAS, cuda)];
+    void *library;
+    TN_TRY(
+        load(machine->libraries[tn_machine_find_library(machine, TN_CUDART, cuda)].path, &library));
+    /* cuBLASLt always comes beside cuBLAS, and is the only one of the two that the plugin calls. */
+    char folder[TN_PATH_BYTES], path[TN_PATH_BYTES];
+    int stem = (int)(strstr(cublas->soname, "cublas") - cublas->soname + strlen("cublas"));
+    tn_path_directory(cublas->path, folder);
+    TN_SET_TEXT(path, "%s/%.*sLt%s", folder, stem, cublas->soname, cublas->soname + stem);
+    return load(tn_file_exists(path) ? path : cublas->path, &library);
+}
+
+static tenon_status open_cudnn(const tn_probe *probe, int cuda, int index, void **library) {
+    const tn_machine *machine = probe->machine;
+    int found = tn_machine_find_library(machine, TN_CUDNN, cuda);
+    if (found < 0)
+        return unavailable("cuDNN is not installed: there is no %s [library_missing]",
+                           tn_library_soname(TN_CUDNN, cuda).text);
+    const tn_library_facts *file = &machine->libraries[found];
+    if (*file->damage)
+        return unavailable("%s is damaged: %s [library_corrupt]", file->path, file->damage);
+    TN_TRY(load(file->path, library));
+    tn_probe_library_version(probe, TN_CUDNN, cuda);
+    if (file->cuda && tn_cuda_major(file->cuda) != cuda)
+        return unavailable("%s is cuDNN for CUDA %d, not %d [library_mismatch]", file->path,
+                           file->cuda / 1000, cuda / 1000);
+    int capability = machine->gpus[tn_machine_find_gpu(machine, index)].capability;
+    int least = tn_cudnn_least_capability(file->version);
+    if (capability < least)
+        return unavailable("cuDNN %s needs compute capability %s, and the GPU has %s "
+                           "[capability_unsupported]",
+                           file->version, tn_capability_name(least).text,
+                           tn_capability_name(capability).text);
+    return TENON_OK;
+}
+
+tenon_status tn_find_gpu_functions(const tn_probe *probe, int cuda, int index, const char *library,
+                                   const char *const *names, tn_function *functions) {
+    void *opened;
+    TN_TRY(strcmp(library, "cudnn") == 0 ? open_cudnn(probe, cuda, index, &opened)
+                                         : load(TN_DRIVER_LIBRARY, &opened));
+    for (int i = 0; names[i]; i++)
+        if (!functions[i] && !(functions[i] = tn_library_function(opened, names[i])))
+            return unavailable("the %s library lacks %s [library_mismatch]", library, names[i]);
+    return TENON_OK;
+}
