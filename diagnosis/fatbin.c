@@ -15,7 +15,8 @@ enum { FLAG_EXACT = 0x100000, FLAG_FAMILY = 0x200000 };
 typedef struct scan {
     tenon_gpu_code *code;
     size_t capacity, *count;
-    int runtime_cuda; /* of the CUDA runtime that the file imports */
+    int runtime_cuda; /* the major version that built the file, by its imports or its PTX */
+    bool listing;     /* false during the first pass, which only finds that version */
 } scan;
 
 bool tn_target_is_ptx(const char *target) {
@@ -77,7 +78,9 @@ static tenon_status add_entry(scan *found, tn_bytes header) {
         cuda_for_ptx((int)tn_bytes_number(header, 26, 2), (int)tn_bytes_number(header, 24, 2));
     if (kind == KIND_PTX && ptx_cuda > entry.driver_cuda)
         entry.driver_cuda = ptx_cuda;
-    return add_code(found, &entry);
+    if (!found->listing && entry.driver_cuda / 1000 > found->runtime_cuda / 1000)
+        found->runtime_cuda = entry.driver_cuda / 1000 * 1000;
+    return found->listing ? add_code(found, &entry) : TENON_OK;
 }
 
 static tenon_status add_container(scan *found, tn_bytes entries) {
@@ -137,6 +140,8 @@ tenon_status tn_gpu_code_scan(tn_bytes file, tenon_gpu_code *code, size_t capaci
     scan found = {.code = code, .capacity = capacity};
     found.count = count;
     TN_TRY(tn_binary_sections(file, visit_imports, &found));
+    TN_TRY(tn_binary_sections(file, visit_code, &found));
+    found.listing = true;
     return tn_binary_sections(file, visit_code, &found);
 }
 

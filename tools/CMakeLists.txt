@@ -22,3 +22,11 @@ endfunction()
 
 tenon_add_command(run_check run_check)
 tenon_add_command(tenon_cli tenon)
+
+tenon_find_library(zlib HEADER zlib.h LIBRARY z PACKAGE zlib1g-dev)
+if(TARGET deps::zlib)
+    target_link_libraries(tenon_cli PRIVATE deps::zlib)
+    target_compile_definitions(tenon_cli PRIVATE TENON_HAS_ZLIB)
+else()
+    message(WARNING "Building without zlib: tenon inspect will not read wheels")
+endif()

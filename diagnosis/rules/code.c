@@ -27,18 +27,18 @@ static const char *how_to_build(tn_case *c, int capability) {
         machine->driver_cuda && machine->driver_cuda < cuda
             ? tn_say(c, ", and update the driver to %d or newer", tn_driver_branch_for(cuda))
             : "; the driver needs no update";
-    return tn_say(c, "build tenon with the nvcc of CUDA %s on PATH and CUDAARCHS=%d%s", toolkit,
-                  capability, machine->driver_cuda ? driver : "");
+    return tn_say(
+        c, "build tenon with the nvcc of CUDA %s on PATH and -DTENON_CUDA_ARCHITECTURES=%d%s",
+        toolkit, capability, machine->driver_cuda ? driver : "");
 }
 
 static tn_outcome beyond_every_build(tn_case *c, const tn_gpu_facts *gpu) {
     int capability = gpu->capability;
-    const char *cause = tn_say(
-        c,
-        "%s has compute capability %s, which CUDA dropped after %s, and tenon's GPU code needs %s",
-        gpu->name, tn_capability_name(capability).text,
-        tn_cuda_name(tn_last_toolkit(capability)).text,
-        c->plugin ? tn_say(c, "CUDA %d in this build", c->plugin->cuda / 1000) : "CUDA 12 or 13");
+    const char *cause = tn_say(c,
+                               "%s has compute capability %s, which CUDA dropped after %s, so this "
+                               "build has no code for it",
+                               gpu->name, tn_capability_name(capability).text,
+                               tn_cuda_name(tn_last_toolkit(capability)).text);
     if (!tn_toolkit_serves(TN_OLDEST_CUDA, capability))
         return (tn_outcome){TN_BLOCK, cause,
                             tn_say(c,
@@ -124,7 +124,7 @@ static tn_outcome old_driver(tn_case *c, int item) {
             TN_BLOCK,
             tn_say(c, "%s, and for capability %s this build has only PTX, from CUDA %s", driver,
                    tn_capability_name(capability).text, tn_cuda_name(c->plugin->ptx_cuda).text),
-            tn_say(c, "%s, or build tenon with CUDAARCHS=%d",
+            tn_say(c, "%s, or build tenon with -DTENON_CUDA_ARCHITECTURES=%d",
                    newer_driver(c, c->plugin->ptx_cuda, capability), capability)};
     int older = best_toolkit(machine, capability);
     return (tn_outcome){

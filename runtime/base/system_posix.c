@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -126,7 +127,30 @@ bool tn_file_read_text(const char *path, char *text, size_t capacity) {
     return got == 0;
 }
 
+/* The loader maps a file's segments unchecked, and would die of SIGBUS in one that is not all
+ * there. */
+static bool is_cut_short(const char *path) {
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    uint64_t size = (uint64_t)lseek(file, 0, SEEK_END);
+    ElfW(Ehdr) header;
+    ElfW(Phdr) segment;
+    bool cut = false;
+    if (pread(file, &header, sizeof header, 0) == sizeof header &&
+        memcmp(header.e_ident, ELFMAG, SELFMAG) == 0)
+        for (size_t i = 0; i < header.e_phnum && !cut; i++)
+            cut = pread(file, &segment, sizeof segment,
+                        (off_t)(header.e_phoff + i * sizeof segment)) != sizeof segment ||
+                  (segment.p_type == PT_LOAD && segment.p_offset + segment.p_filesz > size);
+    close(file);
+    return cut;
+}
+
 tenon_status tn_library_open(const char *path, void **library) {
+    *library = NULL;
+    if (strchr(path, '/') && is_cut_short(path))
+        return tn_fail(TENON_IO_ERROR, "%s: the file is cut short", path);
     *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     return *library ? TENON_OK : tn_fail(TENON_IO_ERROR, "%s", dlerror());
 }

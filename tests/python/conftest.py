@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from staging import Stage
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TENON_BUILD_DIR", ROOT / "build")).resolve()
 
@@ -43,3 +45,8 @@ def cli(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return Stage(BUILD, tmp_path)

@@ -126,7 +126,7 @@ static const char *explain_fallback(report *r, const check_result *result) {
           "wait for the process that `nvidia-smi` shows on it, or use another GPU"}},
         {"no kernel image",
          {"capability_unsupported", "error", "%s",
-          "build tenon with this GPU's capability in CUDAARCHS"}},
+          "build tenon with this GPU's capability in TENON_CUDA_ARCHITECTURES"}},
         {"",
          {"runtime_error", "error", "%s",
           "see what `nvidia-smi` and `sudo dmesg | grep NVRM` say, and reboot if they show a "

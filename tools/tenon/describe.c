@@ -2,6 +2,7 @@
 #include "tools/tenon/commands.h"
 #include "tools/tenon/files.h"
 #include "tools/tenon/progress.h"
+#include "tools/tenon/gpu_code.h"
 #include "tools/tenon/session.h"
 
 #include <string.h>
@@ -88,13 +89,25 @@ int plan_command(int argc, char **argv) {
 int inspect_command(int argc, char **argv) {
     const char *path = NULL;
     bool json = false;
-    const flag flags[] = {{"--json", NULL, "Print JSON", .on = &json}, {0}};
-    const command_line line = {"tenon inspect", "Shows an ONNX model's inputs, outputs and ops.",
-                               "PATH", &path, .flags = flags};
+    const char *machine_path = NULL;
+    const flag flags[] = {
+        {"--machine", "FILE", "Judge GPU code for the machine in a saved run_check --json report",
+         .text = &machine_path},
+        {"--json", NULL, "Print JSON", .on = &json},
+        {0},
+    };
+    const command_line line = {
+        "tenon inspect",
+        "Shows an ONNX model's inputs, outputs and ops; or the GPU code in a library, a folder\nor "
+        "a wheel, and whether it runs on this machine's GPUs.",
+        "PATH", &path, .flags = flags};
     exit_status status;
     tenon_graph *graph = NULL;
-    if (!parse_command_line(&line, argc, argv, &status) ||
-        (status = check_call(tenon_graph_load(path, &graph))))
+    if (!parse_command_line(&line, argc, argv, &status))
+        return status;
+    if (may_hold_gpu_code(path))
+        return inspect_gpu_code(path, machine_path, json);
+    if ((status = check_call(tenon_graph_load(path, &graph))))
         return status;
     tenon_format format = json ? TENON_FORMAT_JSON : TENON_FORMAT_TEXT;
     char *text = NULL;

@@ -13,7 +13,8 @@ static const struct {
     {"run", run_command, "Run a model once and show or save its outputs"},
     {"bench", bench_command, "Time a model"},
     {"plan", plan_command, "Show where each node of a model would run"},
-    {"inspect", inspect_command, "Show a model's inputs, outputs and ops"},
+    {"inspect", inspect_command,
+     "Show a model's inputs, outputs and ops, or the GPU code in a library or wheel"},
     {"devices", devices_command, "List the devices"},
     {"check", run_check_main, "Check that tenon works on this machine, as run_check does"},
 };

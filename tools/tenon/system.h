@@ -25,4 +25,13 @@ bool is_special_file(const char *path);
 /* Whether two names within one folder mean the same file. */
 bool same_file_name(const char *a, const char *b);
 
+typedef enum file_kind { NO_FILE, PLAIN_FILE, FOLDER, LINK_TO_FOLDER, OTHER_FILE } file_kind;
+/* Links to one file give the same `identity`. */
+file_kind examine_file(const char *path, unsigned long long identity[2]);
+/* Calls `visit` with the path of each entry, in order of name. */
+bool list_folder(const char *path, void (*visit)(void *user, const char *path), void *user);
+/* Read-only. An empty file gives NULL. */
+bool map_file(const char *path, void **data, size_t *size);
+void unmap_file(void *data, size_t size);
+
 #endif

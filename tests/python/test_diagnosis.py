@@ -1,0 +1,450 @@
+"""Each cause of "my GPU does not work", staged under the rig for the real commands."""
+
+import errno
+import json
+import re
+import sys
+
+import pytest
+
+from staging import compile_library
+
+T4 = "gpu=Tesla T4; capability=7.5"
+NVS = "driver=9.1; gpu=NVS 5400M; capability=2.1; memory=1024"
+MIXED = "gpu=GTX 1660 Super; capability=7.5; gpu=RTX 3090; capability=8.6"
+
+
+def expect(report, code, cause=(), fix=(), also=()):
+    """The root cause is `code`, with this evidence and advice; only `also` may follow it."""
+    about_gpus = [f for f in report["findings"] if "backend is not used" not in f["cause"]]
+    assert [finding["code"] for finding in about_gpus] == [code, *also]
+    for field, phrases in [("cause", cause), ("fix", fix)]:
+        for phrase in phrases:
+            assert str(phrase) in about_gpus[0][field]
+    return about_gpus[0]
+
+
+def expect_cpu(stage, code, **texts):
+    report = stage.check()
+    assert (report.status, report["ok"], report["device"]) == (0, True, "/cpu:0")
+    assert not any(gpu["usable"] for gpu in report["gpus"])
+    expect(report, code, **texts)
+    return report
+
+
+def test_a_fermi_laptop(stage):
+    stage.gpus(NVS, "390.157").pci(0, vendor="8086", driver="i915").inert_cuda().plugins("onednn")
+    report = expect_cpu(
+        stage, "capability_unsupported", cause=["2.1"], fix=["no driver update helps"]
+    )
+    assert (
+        report["gpus"][0].items()
+        >= {"name": "NVS 5400M", "capability": "2.1", "device": "/gpu:0"}.items()
+    )
+    assert report["verdict"].startswith(
+        "tenon works well on the CPU (oneDNN); GPU 0 is not used: NVS"
+    )
+    assert "390.157, API 9.1" in stage.run("run_check").stdout
+    assert stage.check("--require-gpu").status == 3
+
+    stage.set(CUDA_VISIBLE_DEVICES="1")
+    report = expect_cpu(
+        stage,
+        "hidden_by_env",
+        cause=["only CUDA GPU", "Intel graphics", "not counted"],
+        fix=["too old as well"],
+        also=["capability_unsupported"],
+    )
+    assert report["gpus"][0]["device"] is None
+
+
+def test_a_gt_730_is_not_sent_to_build_with_cuda_12(stage):
+    stage.gpus("driver=11.4; gpu=GeForce GT 730; capability=3.5", "470.256.02")
+    expect_cpu(stage, "capability_unsupported", fix=["CUDA 11 build", "untried", "cuDNN 9 never"])
+
+
+def test_the_plugin_is_chosen_for_the_driver(stage):
+    stage.gpus(f"driver=12.6; {T4}", "560.35.03").inert_cuda(13)
+    expect_cpu(stage, "driver_too_old", cause=["12.6", "CUDA 13"], fix=["580", "CUDA 12 build"])
+    assert stage.inert_cuda(12).devices()[0]["usable"]
+    assert "GPU code      CUDA 12" in stage.run("run_check", "--device", "cpu").stdout
+
+
+def test_pascal_needs_an_older_build_and_not_a_newer_driver(stage):
+    stage.gpus("gpu=GTX 1050; capability=6.1").inert_cuda(13)
+    expect_cpu(
+        stage, "capability_unsupported", cause=["6.1", "sm_75"], fix=["CUDA 12", "needs no update"]
+    )
+    expect_cpu(
+        stage.inert_plugin(12),
+        "library_mismatch",
+        cause=["libcudart.so.12"],
+        also=["library_mismatch"],
+    )
+    assert stage.inert_cuda(12).devices()[0]["usable"]
+
+
+def test_a_gpu_newer_than_the_code(stage):
+    stage.gpus("driver=12.8; gpu=RTX 5090; capability=12.0").inert_cuda(12).inert_plugin(
+        12, "sm_80 sm_90"
+    )
+    expect_cpu(
+        stage, "capability_unsupported", cause=["12.0", "sm_90"], fix=["12.8", "ARCHITECTURES=120"]
+    )
+    assert stage.inert_plugin(12, "sm_80 compute_90").devices()[0]["usable"]
+
+
+def test_ptx_newer_than_the_driver(stage):
+    stage.gpus(f"driver=12.2; {T4}").inert_cuda(12).inert_plugin(12, "sm_60 compute_60")
+    expect_cpu(
+        stage, "driver_too_old", cause=["12.2", "PTX", "12.5"], fix=["555", "ARCHITECTURES=75"]
+    )
+    assert stage.inert_plugin(12).devices()[0]["usable"]
+
+
+@pytest.mark.parametrize(
+    ("machine", "toolkit"), [(T4, 13), (f"driver=12.4; {T4}", 12), ("gpu=P100; capability=6.0", 12)]
+)
+def test_a_build_without_cuda(stage, machine, toolkit):
+    expect_cpu(stage.gpus(machine), "built_without_cuda", fix=[f"CUDA {toolkit} "])
+
+
+@pytest.mark.parametrize(
+    ("fault", "code", "fix"),
+    [
+        ("cuInit:802", "fabric_not_ready", "580.65.06"),
+        ("cuInit:803", "driver_mismatch", "reboot"),
+        ("cuInit:804", "driver_mismatch", "compat"),
+        ("cuInit:999", "driver_broken", "rmmod nvidia_uvm"),
+        ("cuInit:46", "gpu_busy", "nvidia-smi"),
+        ("cuInit:2", "gpu_out_of_memory", "ulimit"),
+        ("cuInit:304", "runtime_error", "dmesg"),
+        ("cuDeviceGetCount:304", "runtime_error", "dmesg"),
+        ("cuDeviceGetAttribute:304", "runtime_error", "dmesg"),
+    ],
+)
+def test_an_error_of_the_driver(stage, fault, code, fix):
+    stage.gpus(f"{T4}; fail={fault}").inert_cuda()
+    expect_cpu(stage, code, cause=[fault.replace(":", " returned error ")], fix=[fix])
+
+
+@pytest.mark.parametrize(
+    ("fault", "step"),
+    [("cuInit:crash", "cuInit"), ("cuInit:hang", "cuInit"), ("nvmlInit_v2:crash", "NVML")],
+)
+def test_a_driver_that_never_answers(stage, fault, step):
+    stage.gpus(f"{T4}; fail={fault}").set(TENON_CHECK_TIMEOUT="2")
+    report = expect_cpu(stage, "driver_broken", cause=[f"crashed or hung in {step}"])
+    assert report.check("single_device")["passed"]
+
+
+def test_the_stub(stage):
+    stage.gpus(f"{T4}; fail=cuInit:34", folder="cuda/lib64/stubs").inert_cuda()
+    expect_cpu(stage, "driver_stub", cause=["cuda/lib64/stubs/libcuda"], fix=["LD_LIBRARY_PATH"])
+
+
+def test_the_module_and_the_library_differ(stage):
+    stage.gpus(f"{T4}; fail=cuInit:100; fail=nvmlInit_v2:18", "384.111").module(
+        "384.90"
+    ).inert_cuda()
+    expect_cpu(stage, "driver_mismatch", cause=["384.111", "384.90"], fix=["reboot"])
+
+
+def test_a_compat_library_matters_only_if_it_fails(stage):
+    stage.gpus(T4, "575.57.08", folder="cuda/compat").module("580.105.08").inert_cuda()
+    assert stage.predict().codes == []
+    stage.set(RIG_MACHINE=f"{T4}; fail=cuInit:803")
+    expect_cpu(stage, "driver_mismatch", cause=["cuda/compat", "580.105.08"], fix=["compat folder"])
+
+
+def test_a_linux_driver_inside_wsl(stage):
+    stage.write("proc/sys/kernel/osrelease", "5.15.1-microsoft-standard-WSL2").driver(
+        "fail=cuInit:100"
+    )
+    expect_cpu(stage, "driver_mismatch", cause=["WSL"], fix=["/usr/lib/wsl/lib"])
+
+
+def test_no_driver(stage):
+    stage.pci(1, driver="nouveau").pci(2, kind="40300").inert_cuda()
+    report = expect_cpu(stage, "no_driver", cause=["10de:1eb8", "libcuda.so.1"], fix=["580"])
+    assert len(report["gpus"]) == 1
+    expect_cpu(stage.pci(1, device="0DEF", driver="nouveau"), "no_driver", fix=["none is worth"])
+
+
+def test_a_damaged_driver(stage):
+    (stage.pci(1).inert_cuda().folder / "nvidia/libcuda.so.1").write_text("")
+    expect_cpu(stage, "library_corrupt", cause=["nvidia/libcuda.so.1"])
+
+
+def test_the_module_is_not_loaded(stage):
+    stage.driver("fail=cuInit:100; fail=nvmlInit_v2:9")
+    expect_cpu(stage, "no_gpu", also=["driver_not_loaded"])
+    stage.pci(1, driver="nouveau").inert_cuda()
+    expect_cpu(stage, "driver_not_loaded", cause=["nouveau"], fix=["blacklist"])
+    stage.write(
+        "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", b"\6\0\0\0\1"
+    )
+    expect_cpu(stage, "driver_not_loaded", cause=["Secure Boot"], fix=["mokutil"])
+
+
+def test_uvm_is_not_loaded(stage):
+    (stage.gpus(f"{T4}; fail=cuInit:999").inert_cuda().root / "dev/nvidia-uvm").unlink()
+    expect_cpu(stage, "driver_broken", cause=["no /dev/nvidia-uvm"], fix=["modprobe nvidia_uvm"])
+
+
+def test_device_files_of_another_group(stage):
+    stage.gpus(f"{T4}; fail=cuInit:100; fail=nvmlInit_v2:4").inert_cuda().write(
+        "dev/nvidiactl", str(errno.EACCES)
+    )
+    expect_cpu(stage, "permission_denied", cause=["/dev/nvidiactl"], fix=["usermod"])
+
+
+def test_a_container_that_never_had_or_lost_the_gpu(stage):
+    stage.write(".dockerenv").pci(1).inert_cuda()
+    expect_cpu(stage, "no_gpu_allocated", fix=["--gpus all"])
+    expect_cpu(stage.module("580.65.06"), "no_driver", fix=["--gpus all"])
+    stage.driver(f"{T4}; fail=cuInit:100; fail=nvmlInit_v2:999").write(
+        "dev/nvidiactl", str(errno.EPERM)
+    )
+    expect_cpu(stage, "permission_denied", fix=["recreate the container"])
+
+
+def test_a_cluster(stage):
+    (stage.folder / "bin/sbatch").touch()
+    expect_cpu(stage, "no_gpu_allocated", cause=["login node", "Slurm"], fix=["--gres=gpu:1"])
+    stage.gpus(T4).inert_cuda().set(SLURM_JOB_ID="7", CUDA_VISIBLE_DEVICES="NoDevFiles")
+    expect_cpu(stage, "no_gpu_allocated", cause=["job was given no GPU"], fix=["--gres=gpu:1"])
+
+
+@pytest.mark.parametrize("value", ["-1", ""])
+def test_asking_for_the_cpu_is_no_error(stage, value):
+    stage.gpus(T4).set(CUDA_VISIBLE_DEVICES=value)
+    report = expect_cpu(
+        stage, "hidden_by_env", cause=["CPU was asked for"], also=["built_without_cuda"]
+    )
+    assert {
+        report.finding(code)["severity"] for code in ["hidden_by_env", "built_without_cuda"]
+    } == {"info"}
+
+
+@pytest.mark.parametrize(
+    ("value", "order", "smi_indices", "codes"),
+    [
+        (None, None, [1, 0], ["device_order_differs"]),
+        (None, "PCI_BUS_ID", [0, 1], []),
+        ("0", None, [1], ["device_order_differs"]),
+        ("1,0", "PCI_BUS_ID", [1, 0], []),
+        ("0,-1,1", "PCI_BUS_ID", [0], []),
+        ("GPU-ababab00", None, [0], []),
+        ("1,5,0", "PCI_BUS_ID", [1], ["env_malformed"]),
+        ("0 1", "PCI_BUS_ID", [0], ["env_malformed"]),
+        ("GPU-ababab01,0", None, [1], ["env_malformed"]),
+        ("2", None, [], ["hidden_by_env"]),
+        ("all", None, [], ["env_malformed", "hidden_by_env"]),
+        ("0,1,0", None, [], ["env_malformed", "hidden_by_env"]),
+        ("GPU-abab", None, [], ["env_malformed", "hidden_by_env"]),
+        (None, "PCI", [], ["env_malformed"]),
+    ],
+)
+def test_the_numbering_is_the_drivers(stage, value, order, smi_indices, codes):
+    variables = {"CUDA_VISIBLE_DEVICES": value, "CUDA_DEVICE_ORDER": order}
+    stage.gpus(MIXED).inert_cuda().set(**{key: text for key, text in variables.items() if text})
+    devices = stage.devices()
+    assert [gpu["smi_index"] for gpu in devices if gpu["device"]] == smi_indices
+    assert [gpu["device"] for gpu in devices if gpu["usable"]] == [
+        f"/gpu:{i}" for i in range(len(smi_indices))
+    ]
+    assert all(gpu["reason"] for gpu in devices if not gpu["device"])
+    assert stage.predict().codes == codes
+
+
+def test_a_physical_index_after_renumbering(stage):
+    stage.gpus(f"{T4}; {T4}").inert_cuda().set(CUDA_VISIBLE_DEVICES="1")
+    report = stage.check("--device", "/gpu:1")
+    expect(report, "no_such_device", cause=["renumbers"], fix=["/gpu:0"])
+    assert (report.status, report["device"]) == (0, "/cpu:0")
+
+
+def test_devices_shows_what_the_driver_alone_knows(stage):
+    stage.gpus(f"{T4}; memory=4096", files=["libcuda.so.1"])
+    uuid = "GPU-ababab00-abab-abab-abab-abababababab"
+    known = {
+        "name": "Tesla T4",
+        "capability": "7.5",
+        "memory": 4 << 30,
+        "uuid": uuid,
+        "smi_index": None,
+    }
+    assert stage.devices()[0].items() >= known.items()
+    assert (
+        f"/gpu:0  Tesla T4, capability 7.5, 4.0 GiB, {uuid}" in stage.run("tenon", "devices").stdout
+    )
+    expect_cpu(stage.set(CUDA_VISIBLE_DEVICES="1"), "hidden_by_env", also=["built_without_cuda"])
+
+
+def test_mig(stage):
+    stage.gpus("gpu=A100; mig=3").inert_cuda()
+    expect(stage.predict(), "device_order_differs", cause=["3 MIG instances"], fix=["MIG-"])
+    expect_cpu(stage.set(RIG_MACHINE="gpu=A100; mig=0"), "no_gpu_allocated", cause=["no instance"])
+
+
+@pytest.mark.parametrize(
+    ("state", "code"),
+    [
+        ("mode=3; processes=1", "gpu_busy"),
+        ("mode=2", "gpu_busy"),
+        ("used=16380", "gpu_out_of_memory"),
+    ],
+)
+def test_a_taken_gpu_leaves_the_other_usable(stage, state, code):
+    report = stage.gpus(f"{T4}; {state}; {T4}; mode=3").inert_cuda().predict()
+    expect(report, code, cause=["/gpu:0"], fix=["use /gpu:1"])
+    assert [gpu["usable"] for gpu in report["gpus"]] == [False, True]
+
+
+def test_eight_alike_gpus_fit_one_screen(stage):
+    stage.gpus(f"driver=12.6; {'; '.join([T4] * 8)}").inert_cuda().plugins("onednn", "openblas")
+    text = stage.run("run_check").stdout
+    assert (text.count("error driver_too_old"), text.count("8 x Tesla T4")) == (1, 1)
+    assert len(text.splitlines()) <= 25
+
+
+def test_a_required_library_is_missing_damaged_or_of_another_version(stage):
+    stage.gpus(T4).inert_cuda(without=["cublas"])
+    expect_cpu(
+        stage,
+        "library_missing",
+        cause=["libcublas.so.13", stage.folder / "nvidia"],
+        fix=["nvidia-cublas==13"],
+    )
+    expect_cpu(
+        stage, "library_mismatch", cause=["libcublas.so.13", stage.library("libcublas.so.12")]
+    )
+    file = stage.library("libcublas.so.13")
+    file.write_bytes(file.read_bytes()[:6000])
+    expect_cpu(stage, "library_corrupt", cause=[file, "6000 bytes"])
+    stage.library(file.name, "__attribute__((constructor)) void start(void) { __builtin_trap(); }")
+    expect_cpu(stage, "library_corrupt", cause=[file, "crashed"])
+
+
+def test_a_missing_optional_library_leaves_the_gpus_usable(stage):
+    report = stage.gpus(f"{T4}; {T4}").inert_cuda(without=["cudnn", "nccl"]).predict()
+    expect(
+        report, "library_missing", cause=["libcudnn.so.9", "convolutions"], also=["library_missing"]
+    )
+    assert "libnccl.so.2" in report["findings"][1]["cause"]
+    assert report["verdict"].endswith("2 GPUs.")
+    stage.set(CUDA_VISIBLE_DEVICES="0").library("libcudnn.so.8")
+    expect(stage.predict(), "library_mismatch", cause=["libcudnn.so.8"])
+
+
+def test_a_library_whose_dependency_is_missing(stage):
+    stage.gpus(T4).inert_cuda()
+    needed = stage.folder / "libgone.so"
+    compile_library("int x;", needed, "-Wl,-soname,libgone.so.11")
+    compile_library("extern int x; int *y = &x;", stage.folder / "nvidia/libcudnn.so.9", needed)
+    expect(stage.predict(), "library_missing", cause=["libcudnn.so.9", "libgone.so.11"])
+
+
+@pytest.mark.parametrize(
+    ("version", "built_for", "code", "fix"),
+    [
+        (91400, 12090, "capability_unsupported", "nvidia-cudnn-cu12==9.10"),
+        (91002, 11080, "library_mismatch", "cu12"),
+    ],
+)
+def test_a_cudnn_that_does_not_suit(stage, version, built_for, code, fix):
+    source = f"long cudnnGetVersion() {{ return {version}; }} long cudnnGetCudartVersion() {{ return {built_for}; }}"
+    stage.gpus("gpu=GTX 1080; capability=6.1").inert_cuda(12).library("libcudnn.so.9", source)
+    report = stage.predict()
+    expect(report, code, cause=[f"9.{version // 100 % 100}.{version % 100}"], fix=[fix])
+    assert report["gpus"][0]["usable"]
+
+
+@pytest.mark.parametrize(
+    ("variable", "folder"),
+    [
+        ("VIRTUAL_ENV", "other/lib/python3.12/site-packages/nvidia/cu13/lib"),
+        ("CONDA_PREFIX", "other/lib"),
+        ("CUDA_HOME", "other/lib64"),
+        ("UNUSED", "root/usr/local/cuda-13.0/lib64"),
+    ],
+)
+def test_libraries_are_found_in_each_place_and_the_path_wins(stage, variable, folder):
+    stage.gpus(T4).inert_cuda(without=["cudart"]).set(**{variable: str(stage.folder / "other")})
+    other = stage.library("libcudart.so.13", folder=folder)
+    if folder.startswith("root/"):
+        stage.write("etc/ld.so.cache", b"cache\0libcudart.so.13\0" + bytes(other) + b"\0")
+    assert stage.devices()[0]["usable"]
+    first = stage.library("libcudart.so.13")
+    expect(stage.predict(), "multiple_toolkits", cause=[f"loads {first}, and not {other}"])
+
+
+def test_little_shared_memory(stage):
+    report = (
+        stage.gpus(f"{T4}; {T4}").inert_cuda().predict(shared_memory_bytes=64 << 20, container=True)
+    )
+    expect(report, "runtime_error", cause=["/dev/shm", "64 MiB"], fix=["--shm-size"])
+
+
+def test_a_plugin_that_is_damaged_or_does_not_start(stage):
+    plugin = stage.gpus(T4).inert_cuda().lib / "libtenon_cuda13.so"
+    expect_cpu(stage, "library_corrupt", cause=[plugin])
+    plugin.write_bytes(plugin.read_bytes()[:100])
+    expect_cpu(stage, "library_corrupt", cause=[plugin, "cut short"])
+
+
+def test_saved_facts_give_the_same_findings(stage):
+    live = stage.gpus(NVS, "390.157").inert_cuda().set(CUDA_VISIBLE_DEVICES="0,0").check()
+    saved = stage.predict()
+    assert saved["findings"] == live["findings"][: len(saved["findings"])]
+    assert (len(saved["findings"]), saved["gpus"]) == (3, live["gpus"])
+
+
+IN_PROCESS = """
+import ctypes, json, os, sys
+tenon = ctypes.CDLL(sys.argv[1])
+
+def first_gpu():
+    text = ctypes.c_char_p()
+    assert tenon.tenon_devices_describe(1, ctypes.byref(text)) == 0
+    return json.loads(text.value)["devices"][1]
+
+def report():
+    result = ctypes.POINTER(ctypes.c_size_t)()
+    assert tenon.tenon_diagnose(None, None, ctypes.byref(result)) == 0
+    findings = ctypes.cast(result[2], ctypes.POINTER(ctypes.POINTER(ctypes.c_char_p)))
+    codes = [findings[i][0].decode() for i in range(result[3])]
+    print(json.dumps([codes, first_gpu()["reason"]]), flush=True)
+"""
+STARTERS = ["first_gpu()", "ctypes.CDLL('libcuda.so.1').cuInit(0)"]
+
+
+def run_in_process(stage, *lines):
+    script = "\n".join([IN_PROCESS, *lines])
+    result = (
+        stage.gpus(f"{T4}; {T4}")
+        .inert_cuda()
+        .run(sys.executable, "-c", script, stage.lib / "libtenon.so")
+    )
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+@pytest.mark.parametrize("start", STARTERS)
+def test_a_fork_after_the_driver_started(stage, start):
+    child, parent = run_in_process(stage, start, "if os.fork(): os.wait()", "report()")
+    assert (child[0], parent) == (["forked_after_init"], [[], None])
+    assert "forked_after_init" in child[1]
+
+
+@pytest.mark.parametrize("start", STARTERS)
+def test_the_variable_is_set_too_late(stage, start):
+    late = "os.environ['CUDA_VISIBLE_DEVICES'] = '1'"
+    assert run_in_process(stage, start, late, "report()") == [[["env_set_late"], None]]
+
+
+def test_every_code_has_an_entry_in_the_manual(source_dir):
+    manual = (source_dir / "docs/troubleshooting.md").read_text()
+    rules = "".join(file.read_text() for file in (source_dir / "diagnosis/rules").glob("*.c"))
+    codes = set(re.findall(r'\{"(\w+)", TN_(?:ONCE|EACH)', rules))
+    assert codes | {"wrong_result"} == set(re.findall(r"^### `(\w+)`", manual, re.MULTILINE))
