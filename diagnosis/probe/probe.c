@@ -59,6 +59,14 @@ bool tn_variables_changed(const tn_machine *machine) {
            differs("CUDA_DEVICE_ORDER", &machine->device_order);
 }
 
+/* As soon as a GPU shows, so that a driver that never answers leaves these facts known. */
+static void seek_software(const tn_probe *probe) {
+    if (probe->machine->gpu_count == 0 || *probe->machine->library_folders)
+        return;
+    tn_probe_plugins(probe);
+    tn_probe_libraries(probe->machine);
+}
+
 void tn_probe_machine(const tn_probe *probe) {
     tn_machine *machine = probe->machine;
     read_variable("CUDA_VISIBLE_DEVICES", &machine->visible_devices);
@@ -66,14 +74,13 @@ void tn_probe_machine(const tn_probe *probe) {
     read_variable("NVIDIA_VISIBLE_DEVICES", &machine->container_devices);
     read_variable("NVIDIA_DRIVER_CAPABILITIES", &machine->container_capabilities);
     tn_probe_system(machine);
+    seek_software(probe);
     tn_probe_nvml(probe);
+    seek_software(probe);
     tn_probe_driver(probe);
+    seek_software(probe);
     /* Only now, because starting the driver loads the module and creates the nodes. */
     tn_probe_risk(probe, *machine->driver_path ? "the opening of /dev/nvidia*" : NULL);
     tn_probe_device_nodes(machine);
     tn_probe_risk(probe, NULL);
-    if (machine->gpu_count > 0) {
-        tn_probe_plugins(probe);
-        tn_probe_libraries(machine);
-    }
 }

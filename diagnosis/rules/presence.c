@@ -84,7 +84,9 @@ static tn_outcome container_without_gpu(tn_case *c, int item) {
 static tn_outcome no_gpu(tn_case *c, int item) {
     const tn_machine *machine = c->machine;
     (void)item;
-    if (c->explained || !has_no_hardware(machine))
+    /* In WSL only Windows's own library can tell. */
+    bool unknown = machine->wsl && *machine->driver_path && !strstr(machine->driver_path, "/wsl/");
+    if (c->explained || unknown || !has_no_hardware(machine))
         return TN_NO_FINDING;
     const char *cause = "this machine has no NVIDIA GPU";
     if (machine->wsl)

@@ -4,7 +4,8 @@
 #include <stdarg.h>
 #include <string.h>
 
-#define REBUILD "install or build tenon again; until then the other backends do its work"
+#define REBUILD "install or build tenon again"
+#define FREE_MEMORY "wait for or end the processes that `nvidia-smi` shows on it"
 
 bool is_gpu(const char *device) {
     return strncmp(device, "/gpu:", 5) == 0;
@@ -63,29 +64,47 @@ static const char *add_finding(report *r, tenon_finding said, ...) {
     return finding->said.cause = finding->cause;
 }
 
+/* A cause that the library's message gives away. Tables end with a zeroed row. */
+typedef struct known_cause {
+    const char *sign, *code, *fix;
+} known_cause;
+
+static const known_cause plugin_causes[] = {
+    {"is not installed", "library_missing",
+     "install the library's development package and build tenon again"},
+    {"cannot open shared object", "library_missing", REBUILD},
+    {"was built for", "library_mismatch", REBUILD},
+    {"undefined symbol", "library_mismatch",
+     "take other versions of that library off LD_LIBRARY_PATH, or build tenon again"},
+    {"its plugin does not load", "library_corrupt", REBUILD},
+    {"is not a tenon plugin", "library_corrupt", REBUILD},
+    {0},
+};
+
+static const known_cause gpu_causes[] = {
+    {"out of memory", "gpu_out_of_memory", FREE_MEMORY},
+    {"busy", "gpu_busy", "wait for the process that `nvidia-smi` shows on it, or use another GPU"},
+    {"no kernel image", "capability_unsupported",
+     "build tenon with this GPU's capability in TENON_CUDA_ARCHITECTURES"},
+    {"", "runtime_error",
+     "see what `nvidia-smi` and `sudo dmesg | grep NVRM` say, and reboot if they show a fault"},
+    {0},
+};
+
+static const known_cause *recognise(const known_cause *causes, const char *message) {
+    while (causes->sign && !strstr(message, causes->sign))
+        causes++;
+    return causes->sign ? causes : NULL;
+}
+
 void explain_backend(report *r, const backend_facts *backend) {
-    static const struct {
-        const char *sign, *code, *fix;
-    } causes[] = {
-        {"is not installed", "library_missing",
-         "install the library's development package and build tenon again; until then the other "
-         "backends do its work"},
-        {"cannot open shared object", "library_missing", REBUILD},
-        {"was built for", "library_mismatch", REBUILD},
-        {"undefined symbol", "library_mismatch",
-         "take other versions of that library off LD_LIBRARY_PATH, or build tenon again"},
-        {"plugin", "library_corrupt", REBUILD},
-    };
     /* Any other reason, such as a CPU without AVX2, is no fault. */
-    for (size_t i = 0; i < sizeof causes / sizeof *causes; i++) {
-        if (strstr(backend->problem, causes[i].sign)) {
-            add_finding(r,
-                        (tenon_finding){causes[i].code, "warning", "the %s backend is not used: %s",
-                                        causes[i].fix},
-                        backend->name, backend->problem);
-            return;
-        }
-    }
+    const known_cause *known = recognise(plugin_causes, backend->problem);
+    if (known)
+        add_finding(
+            r,
+            (tenon_finding){known->code, "warning", "the %s backend is not used: %s", known->fix},
+            backend->name, backend->problem);
 }
 
 static const char *explain_failure(report *r, const check_result *result) {
@@ -99,7 +118,7 @@ static const char *explain_failure(report *r, const check_result *result) {
         said.code = "wrong_result";
     } else if (on_gpu && result->status == TENON_OUT_OF_MEMORY) {
         said.code = "gpu_out_of_memory";
-        said.fix = "wait for or end the processes that `nvidia-smi` shows on it";
+        said.fix = FREE_MEMORY;
     }
     return add_finding(r, said, result->name,
                        *result->backend ? result->backend : result->devices.names[0],
@@ -114,24 +133,6 @@ static bool mentions_cudnn(const report *r) {
 }
 
 static const char *explain_fallback(report *r, const check_result *result) {
-    static const struct {
-        const char *sign;
-        tenon_finding said;
-    } causes[] = {
-        {"out of memory",
-         {"gpu_out_of_memory", "error", "%s",
-          "wait for or end the processes that `nvidia-smi` shows on it"}},
-        {"busy",
-         {"gpu_busy", "error", "%s",
-          "wait for the process that `nvidia-smi` shows on it, or use another GPU"}},
-        {"no kernel image",
-         {"capability_unsupported", "error", "%s",
-          "build tenon with this GPU's capability in TENON_CUDA_ARCHITECTURES"}},
-        {"",
-         {"runtime_error", "error", "%s",
-          "see what `nvidia-smi` and `sudo dmesg | grep NVRM` say, and reboot if they show a "
-          "fault"}},
-    };
     const char *cause = *result->fallback ? result->fallback : "the work went to another device";
     bool whole_device = strcmp(result->name, SINGLE_DEVICE_CHECK) == 0;
     if (!is_gpu(result->devices.names[0])) {
@@ -142,10 +143,9 @@ static const char *explain_fallback(report *r, const check_result *result) {
                         cause);
         return NULL;
     }
-    size_t i = 0;
-    while (!strstr(cause, causes[i].sign))
-        i++;
-    tenon_finding said = causes[i].said;
+    const known_cause *known = recognise(plugin_causes, cause);
+    known = known ? known : recognise(gpu_causes, cause);
+    tenon_finding said = {known->code, "error", "%s", known->fix};
     if (whole_device)
         return add_finding(r, said, cause);
     said.severity = "warning";

@@ -18,7 +18,7 @@ file_kind examine_file(const char *path, unsigned long long identity[2]) {
     identity[0] = facts.st_dev;
     identity[1] = facts.st_ino;
     if (S_ISDIR(facts.st_mode))
-        return is_special_file(path) ? LINK_TO_FOLDER : FOLDER;
+        return lstat(path, &facts) == 0 && S_ISLNK(facts.st_mode) ? LINK_TO_FOLDER : FOLDER;
     return S_ISREG(facts.st_mode) ? PLAIN_FILE : OTHER_FILE;
 }
 

@@ -1,8 +1,8 @@
 /* tenon plan, inspect and devices: each prints a document that the library writes. */
 #include "tools/tenon/commands.h"
 #include "tools/tenon/files.h"
-#include "tools/tenon/progress.h"
 #include "tools/tenon/gpu_code.h"
+#include "tools/tenon/progress.h"
 #include "tools/tenon/session.h"
 
 #include <string.h>
