@@ -133,7 +133,7 @@ def test_an_error_of_the_driver(stage, fault, code, fix):
     [("cuInit:crash", "cuInit"), ("cuInit:hang", "cuInit"), ("nvmlInit_v2:crash", "NVML")],
 )
 def test_a_driver_that_never_answers(stage, fault, step):
-    stage.gpus(f"{T4}; fail={fault}").set(TENON_CHECK_TIMEOUT="2")
+    stage.gpus(f"{T4}; fail={fault}").inert_cuda().set(TENON_CHECK_TIMEOUT="2")
     report = expect_cpu(stage, "driver_broken", cause=[f"crashed or hung in {step}"])
     assert report.check("single_device")["passed"]
 

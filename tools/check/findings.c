@@ -72,6 +72,9 @@ typedef struct known_cause {
 static const known_cause plugin_causes[] = {
     {"is not installed", "library_missing",
      "install the library's development package and build tenon again"},
+    /* The loader says this of a plugin for another kind of CPU; what a plugin needs has a version.
+     */
+    {".so: cannot open shared object", "library_corrupt", REBUILD},
     {"cannot open shared object", "library_missing", REBUILD},
     {"was built for", "library_mismatch", REBUILD},
     {"undefined symbol", "library_mismatch",
