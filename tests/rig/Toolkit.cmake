@@ -95,6 +95,14 @@ set_source_files_properties(twin/twin.cpp PROPERTIES COMPILE_OPTIONS
 file(GLOB device_code CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/backends/cuda/device/*.cuh")
 tenon_add_twin(tenon_cuda${major} ${device_code})
 
+# The all-backends suite. The second order shows the races that the first one hides.
+foreach(order forward reverse)
+    add_test(NAME kernels/cuda/${order} COMMAND cuda_suite)
+    set_tests_properties(kernels/cuda/${order} PROPERTIES FAIL_REGULAR_EXPRESSION "rig: "
+        ENVIRONMENT "LD_LIBRARY_PATH=${rig_folder};RIG_MACHINE=gpu=First\norder=${order}\nleaks=complain"
+        ENVIRONMENT_MODIFICATION CUDA_VISIBLE_DEVICES=unset:)
+endforeach()
+
 # The subject of the rig's own tests. Only its kernels and launches need nvcc.
 if(TARGET rig_cudnn AND TARGET rig_nccl)
     set(kernels "${CMAKE_CURRENT_BINARY_DIR}/planted.o")

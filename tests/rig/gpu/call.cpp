@@ -3,6 +3,7 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <mutex>
 #include <pthread.h>
@@ -98,6 +99,11 @@ std::string as_json(const counts &table) {
 }
 
 __attribute__((destructor)) void write_report() {
+    if (strcmp(rig_setting("leaks", ""), "complain") == 0) {
+        const blame scope("at exit");
+        for (const auto &[handle, kind] : books().handles)
+            complain("a leak: %s", kind.c_str());
+    }
     const char *path = getenv("RIG_REPORT");
     FILE *file = path && books().total_calls ? fopen(path, "a") : nullptr;
     if (!file)

@@ -1,12 +1,16 @@
 /* The stand-in runtime: streams, events and graphs. */
 #include "tests/rig/libraries/runtime.hpp"
 
+#include <chrono>
+
 using namespace rig;
 
 struct CUevent_st {
     static constexpr const char *kind = "event";
     int device;
+    bool timed;
     mark point;
+    std::shared_ptr<std::chrono::steady_clock::time_point> reached;
 };
 
 struct CUgraph_st {
@@ -81,6 +85,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
                 "there is no such flag");
         int device = healthy_device();
         (result(event) = create<CUevent_st>())->device = device;
+        (*event)->timed = !(flags & cudaEventDisableTiming);
     });
 }
 
@@ -90,6 +95,11 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
         require(live(event, bad_handle).device == source.device, bad_handle,
                 "the event and the stream belong to different devices");
         require_healthy(source.device);
+        event->reached = nullptr;
+        if (event->timed && !source.capture) {
+            event->reached = std::make_shared<std::chrono::steady_clock::time_point>();
+            submit(source, [time = event->reached] { *time = std::chrono::steady_clock::now(); });
+        }
         event->point = record(source);
     });
 }
@@ -98,6 +108,21 @@ cudaError_t cudaEventSynchronize(cudaEvent_t event) {
     return runtime_call(__func__, role::waits, [&] {
         current_device();
         synchronize(live(event, bad_handle).point);
+    });
+}
+
+/* The time is the host's, and says nothing of a GPU's. */
+cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) {
+    return runtime_call(__func__, [&] {
+        healthy_device();
+        for (cudaEvent_t event : {start, end}) {
+            require(live(event, bad_handle).reached && event->device == start->device, bad_handle,
+                    "an event has no timing, was not recorded, or is another device's");
+            if (event->point.stream->finished < event->point.position)
+                fail(cudaErrorNotReady);
+        }
+        result(ms) =
+            std::chrono::duration<float, std::milli>(*end->reached - *start->reached).count();
     });
 }
 
