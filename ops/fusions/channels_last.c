@@ -3,6 +3,7 @@
 #include "ops/elementwise/elementwise.h"
 #include "ops/fusions/fusions.h"
 #include "ops/fusions/transposes.h"
+#include "ops/image/image.h"
 #include "ops/layout/layout.h"
 #include "ops/normalize/normalize.h"
 #include "ops/reduce/reduce.h"
@@ -145,6 +146,61 @@ static void sink_through_split(tn_rewriter *rewriter, const tn_node *node) {
         tn_rewrite_commit(rewriter, parts, node->output_count);
 }
 
+/* Where the channels-last image has the axes that input `index` lists, or else its first `count`.
+ * Returns their number, or 0 if they are not known. */
+static int list_moved_axes(const tn_rewriter *rewriter, const tn_node *node, int index,
+                           int64_t count, int64_t axes[TN_MAX_RANK]) {
+    int rank = rank_of(rewriter, node->inputs[0]), given = tn_node_input(node, index);
+    const tn_tensor *list = tn_known(rewriter, given);
+    if (given != TN_NO_VALUE)
+        count = tn_is_constant(rewriter, given) ? tn_element_count(list) : 0;
+    if (count < 1 || count > rank)
+        return 0;
+    for (int i = 0; i < count; i++) {
+        int64_t axis = given == TN_NO_VALUE ? i : tn_load_int(list->dtype, list->data, i);
+        if (axis < -rank || axis >= rank)
+            return 0;
+        axes[i] = to_first(rank).axes[tn_axis(axis, rank)];
+    }
+    return (int)count;
+}
+
+/* Their other lists follow the order of their axes, so those can stay as they are. */
+static void sink_through_slice_or_pad(tn_rewriter *rewriter, const tn_node *node) {
+    enum { AXES = 3, STEPS };
+    int rank = rank_of(rewriter, node->inputs[0]), inputs[STEPS + 1];
+    if (!was_last(rewriter, node->inputs[0], rank))
+        return;
+    int64_t axes[TN_MAX_RANK], starts = tn_element_count(tn_known(rewriter, node->inputs[1]));
+    int count = list_moved_axes(rewriter, node, AXES, node->op == &tn_op_pad ? rank : starts, axes);
+    if (!count)
+        return;
+    for (int i = 0; i <= STEPS; i++)
+        inputs[i] = tn_node_input(node, i);
+    inputs[0] = emit_last(rewriter, inputs[0], rank);
+    inputs[AXES] = tn_emit_ints(&rewriter->emit, axes, count);
+    int result = tn_emit(&rewriter->emit, node->op, node->attrs, inputs, node->op->max_inputs);
+    if (is_served_as_well(rewriter, result, node) && rank_of(rewriter, result) == rank)
+        replace_transposed(rewriter, result, to_first(rank));
+}
+
+static void sink_through_resize(tn_rewriter *rewriter, const tn_node *node) {
+    int rank = rank_of(rewriter, node->inputs[0]);
+    if (!was_last(rewriter, node->inputs[0], rank) || rank_of(rewriter, node->outputs[0]) != rank)
+        return;
+    tn_draft resize = tn_draft_of(node);
+    tn_attr *listed = &resize.attrs[TN_RESIZE_AXES];
+    int64_t axes[TN_MAX_RANK];
+    int count = listed->count ? listed->count : rank;
+    for (int i = 0; i < count; i++)
+        axes[i] = to_first(rank).axes[listed->count ? tn_axis(listed->ints[i], rank) : i];
+    *listed = (tn_attr){.ints = axes, .count = count};
+    resize.inputs[0] = emit_last(rewriter, node->inputs[0], rank);
+    int result = tn_emit_draft(rewriter, &resize);
+    if (is_served_as_well(rewriter, result, node))
+        replace_transposed(rewriter, result, to_first(rank));
+}
+
 /* What is left of `perm` once the result's axes in `dropped` are gone. */
 static tn_perm without_axes(tn_perm perm, uint32_t dropped) {
     tn_perm rest = {0};
@@ -203,6 +259,10 @@ static void sink_through_batch_norm(tn_rewriter *rewriter, const tn_node *node) 
 
 const tn_rewrite tn_channels_last_rewrites[] = {
     {TN_STAGE_LAY_OUT, &tn_op_conv, move_conv},
+    {TN_STAGE_LAY_OUT, &tn_op_conv_transpose, move_conv},
+    {TN_STAGE_LAY_OUT, &tn_op_resize, sink_through_resize},
+    {TN_STAGE_LAY_OUT, &tn_op_slice, sink_through_slice_or_pad},
+    {TN_STAGE_LAY_OUT, &tn_op_pad, sink_through_slice_or_pad},
     {TN_STAGE_LAY_OUT, &tn_op_max_pool, sink_through_pool},
     {TN_STAGE_LAY_OUT, &tn_op_average_pool, sink_through_pool},
     {TN_STAGE_LAY_OUT, &tn_op_concat, sink_through_concat},

@@ -9,8 +9,9 @@
 
 /* A conv whose result is its float32 constants' plain product and sum. */
 static const tn_node *match_plain_conv(const tn_rewriter *rewriter, int value) {
-    const tn_node *conv = tn_match(rewriter, value, &tn_op_conv);
-    if (!conv || conv->attrs[TN_EPILOGUE_ACTIVATION].i != TN_ACTIVATION_NONE ||
+    const tn_node *conv = tn_match(rewriter, value, NULL);
+    if (!conv || (conv->op != &tn_op_conv && conv->op != &tn_op_conv_transpose) ||
+        conv->attrs[TN_EPILOGUE_ACTIVATION].i != TN_ACTIVATION_NONE ||
         conv->attrs[TN_CONV_WINDOW + TN_WINDOW_CHANNELS_LAST].i ||
         tn_node_input(conv, TN_PRODUCT_ADDEND) != TN_NO_VALUE)
         return NULL;
@@ -18,7 +19,9 @@ static const tn_node *match_plain_conv(const tn_rewriter *rewriter, int value) {
     const tn_tensor *result = tn_known(rewriter, value);
     bool constants = tn_is_constant(rewriter, conv->inputs[TN_PRODUCT_WEIGHT]) &&
                      (bias == TN_NO_VALUE || tn_is_constant(rewriter, bias));
-    return constants && result->dtype == TENON_FLOAT32 && result->rank > 2 ? conv : NULL;
+    return constants && result->dtype == TENON_FLOAT32 && result->rank > 2 && result->dims[1] >= 0
+               ? conv
+               : NULL;
 }
 
 static double channel_of(const tn_rewriter *rewriter, int constant, int64_t channel) {
@@ -45,15 +48,30 @@ static affine affine_of(const tn_rewriter *rewriter, const tn_node *node, int op
                     channel_of(rewriter, node->inputs[2], channel)};
 }
 
-static void scale_floats(float *floats, int64_t count, float scale) {
-    for (int64_t i = 0; i < count; i++)
-        floats[i] *= scale;
+static int64_t channel_count(const tn_rewriter *rewriter, const tn_node *conv) {
+    return tn_known(rewriter, conv->outputs[0])->dims[1];
+}
+
+/* A transposed conv keeps an output channel's weights apart, a piece for each input channel. */
+static void scale_channel(const tn_node *conv, const tn_tensor *weight, int64_t channel,
+                          float scale) {
+    int64_t length = tn_dims_product(weight, 1, weight->rank), pieces = 1, first = channel * length;
+    int64_t stride = length;
+    if (conv->op == &tn_op_conv_transpose) {
+        pieces = weight->dims[0] / conv->attrs[TN_CONV_GROUP].i;
+        length = tn_dims_product(weight, 2, weight->rank);
+        first = channel / weight->dims[1] * pieces * stride + channel % weight->dims[1] * length;
+    }
+    float *floats = weight->data;
+    for (int64_t piece = 0; piece < pieces; piece++)
+        for (int64_t i = 0; i < length; i++)
+            floats[first + piece * stride + i] *= scale;
 }
 
 static void fold(tn_rewriter *rewriter, const tn_node *conv, const tn_node *node, int operand) {
     tn_draft draft = tn_draft_of(conv);
     const tn_tensor *weight = tn_known(rewriter, draft.inputs[TN_PRODUCT_WEIGHT]);
-    int64_t channels = weight->dims[0], filter = tn_dims_product(weight, 1, weight->rank);
+    int64_t channels = channel_count(rewriter, conv);
     int old_bias = draft.inputs[TN_PRODUCT_BIAS];
     bool scales = node->op != &tn_op_add;
     if (scales)
@@ -62,7 +80,7 @@ static void fold(tn_rewriter *rewriter, const tn_node *conv, const tn_node *node
         tn_emit_constant(&rewriter->emit, &(tn_tensor){TENON_FLOAT32, 1, {channels}, NULL});
     if (rewriter->emit.status != TENON_OK)
         return;
-    float *filters = tn_known(rewriter, draft.inputs[TN_PRODUCT_WEIGHT])->data;
+    const tn_tensor *filters = tn_known(rewriter, draft.inputs[TN_PRODUCT_WEIGHT]);
     float *bias = tn_known(rewriter, draft.inputs[TN_PRODUCT_BIAS])->data;
     for (int64_t channel = 0; channel < channels; channel++) {
         affine step = affine_of(rewriter, node, operand, channel);
@@ -71,14 +89,10 @@ static void fold(tn_rewriter *rewriter, const tn_node *conv, const tn_node *node
         if (!isfinite((float)step.scale) || !isfinite(bias[channel]))
             return;
         if (scales)
-            scale_floats(filters + channel * filter, filter, (float)step.scale);
+            scale_channel(conv, filters, channel, (float)step.scale);
     }
     tn_rewrite_name_after(rewriter, conv);
     tn_replace(rewriter, tn_emit_draft(rewriter, &draft));
-}
-
-static int64_t channel_count(const tn_rewriter *rewriter, const tn_node *conv) {
-    return tn_known(rewriter, conv->inputs[TN_PRODUCT_WEIGHT])->dims[0];
 }
 
 static void fold_batch_norm(tn_rewriter *rewriter, const tn_node *node) {

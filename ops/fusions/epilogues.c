@@ -23,7 +23,9 @@ static const tn_op *const activation_ops[] = {[TN_ACTIVATION_RELU] = &tn_op_relu
 /* An fc or a conv that has no activation yet. */
 static const tn_node *match_product(const tn_rewriter *rewriter, int value) {
     const tn_node *node = tn_match(rewriter, value, NULL);
-    return node && (node->op == &tn_op_fc || node->op == &tn_op_conv) &&
+    return node &&
+                   (node->op == &tn_op_fc || node->op == &tn_op_conv ||
+                    node->op == &tn_op_conv_transpose) &&
                    node->attrs[TN_EPILOGUE_ACTIVATION].i == TN_ACTIVATION_NONE &&
                    tn_is_float(rewriter, value)
                ? node

@@ -1,5 +1,6 @@
 #include "runtime/base/parallel.h"
 
+#include "runtime/base/float_mode.h"
 #include "runtime/base/platform.h"
 
 #ifdef _OPENMP
@@ -27,6 +28,7 @@ void tn_parallel_for(int threads, int64_t count, int64_t grain, tn_range_task ta
         return;
     }
     guard_against_forks();
+    unsigned mode = tn_float_mode();
     /* Always the whole team: GNU OpenMP ends the spare threads when a region asks for fewer. */
 #pragma omp parallel num_threads(threads)
     {
@@ -34,8 +36,10 @@ void tn_parallel_for(int threads, int64_t count, int64_t grain, tn_range_task ta
         int worker = omp_get_thread_num();
         int64_t size = count / shares, extra = count % shares;
         int64_t begin = worker * size + (worker < extra ? worker : extra);
+        unsigned own_mode = tn_exchange_float_mode(mode);
         if (worker < shares)
             task(argument, begin, begin + size + (worker < extra), worker);
+        (void)tn_exchange_float_mode(own_mode);
     }
 }
 

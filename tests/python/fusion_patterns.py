@@ -271,6 +271,49 @@ def residual_block(g, x, y, n, between="nothing"):
     return g.Relu(g.Add(skip, conv(g, inner, n)))
 
 
+@becomes("transpose conv slice conv_transpose transpose")
+@becomes("transpose conv slice conv_transpose transpose", shape="1")
+@becomes("transpose conv slice conv_transpose transpose", grouped=True)
+@near_miss(shape="n")
+@near_miss(shape="nx1x1x1")
+@near_miss(early="Relu")
+def upsampling_block(g, x, y, n, shape="nx1x1", grouped=False, early="Identity"):
+    group = (2 if n % 2 == 0 else n) if grouped else 1
+    small = g.Slice(conv(g, x, n), [0, 0], [n, n], [-1, 2], [2, 2])
+    weight = g.normal(n, n // group, 4, 4) / (2 * n**0.5)
+    pads = [1, 1, 1 + n % 2, 1 + n % 2]
+    large = g.ConvTranspose(small, weight, strides=(2, 2), pads=pads, group=group)
+    scale, shift = (g.normal(*shape_of(shape, n)) for _ in range(2))
+    result = batch_norm(g, g.Add(activate(g, large, early), shift), n)
+    return g.LeakyRelu(g.Mul(result, scale))
+
+
+@becomes("transpose conv slice conv transpose", step="flip_channels")
+@becomes("transpose conv pad conv transpose", step="shift")
+@becomes("transpose conv pad slice conv transpose", step="repeat_edges")
+@becomes("transpose conv resize slice conv transpose", step="zoom")
+@becomes("transpose conv resize slice conv transpose", step="zoom_to_size")
+@becomes("transpose conv resize slice conv transpose", step="zoom_smoothly")
+@near_miss(step="flip_computed_axis")
+def moved_pixels(g, x, y, n, step):
+    def crop(value):
+        return g.Slice(value, [0] * 4, [n] * 4)
+
+    def flip(value, axis):
+        return g.Slice(value, [-1], [-n - 1], axis, [-1])
+
+    steps = {
+        "flip_channels": lambda v: flip(v, [1]),
+        "flip_computed_axis": lambda v: flip(v, g.input(np.array([2]))),
+        "shift": lambda v: g.Pad(v, [0, 1, 0, -1, 0, -1, 0, 1], 0.5),
+        "repeat_edges": lambda v: crop(g.Pad(v, [0, 1, 2, 0, 0, 0, 0, 1], mode="edge")),
+        "zoom": lambda v: crop(g.Resize(v, "", [1.0, 1.0, 2.0, 3.0])),
+        "zoom_to_size": lambda v: crop(g.Resize(v, "", "", [n, n, 3 * n, n])),
+        "zoom_smoothly": lambda v: crop(g.Resize(v, "", [1.0, 1.0, 2.0, 1.5], mode="linear")),
+    }
+    return conv(g, steps[step](conv(g, x, n)), n)
+
+
 def scale_from_shape(g, q):
     depth = g.Cast(g.Slice(g.Shape(q), [-1], [2**62]), to=1)
     return g.Sqrt(g.Div(1.0, g.Sqrt(depth)))

@@ -1,5 +1,7 @@
 #include "backends/simd/algorithms/gemm.h"
 
+#include "backends/simd/algorithms/narrow.h"
+
 enum {
     /* With panel_depth, this keeps a block of the left matrix in the second-level cache. */
     BLOCK_ROWS = 36 * SIMD_TILE_ROWS,
@@ -264,6 +266,10 @@ static void multiply_shares(void *argument, int64_t begin, int64_t end, int work
 }
 
 void simd_gemm_run(const simd_gemm *gemm, int threads) {
+    if (simd_is_narrow(gemm)) {
+        simd_multiply_narrow(gemm, threads);
+        return;
+    }
     const simd_left *left = &gemm->left;
     const size_t rows = left->images.count * left->y.count * left->x.count;
     const double weights = (double)total_depth(left) * (double)gemm->columns;

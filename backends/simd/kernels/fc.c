@@ -47,7 +47,9 @@ static tenon_status run_fc(tn_launch *launch) {
                       .backward = plan->backward};
     plan->backward = !plan->backward;
     gemm.out = simd_begin_product(launch, &plan->ending, &gemm.epilogue);
+    const unsigned mode = tn_exchange_float_mode(TN_FLUSH_SUBNORMALS);
     simd_gemm_run(&gemm, launch->threads);
+    (void)tn_exchange_float_mode(mode);
     simd_end_product(launch, &plan->ending);
     return TENON_OK;
 }

@@ -5,6 +5,7 @@
 
 #include "backends/simd/algorithms/walk.h"
 #include "backends/simd/kernels/kernels.h"
+#include "runtime/base/float_mode.h"
 
 typedef struct simd_ending {
     bool broadcasts;

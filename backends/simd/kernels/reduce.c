@@ -1,9 +1,9 @@
-/* Sums and means over neighbouring axes. */
+/* Sums, means and extremes over neighbouring axes. */
 #include "ops/reduce/reduce.h"
 
 #include "backends/simd/kernels/kernels.h"
 
-enum { SUM, MEAN };
+enum { SUM, MEAN, LARGEST, SMALLEST };
 enum { STRIP = SIMD_MAX_PANEL_WIDTH };
 
 /* The input as [outer][reduced][inner]. */
@@ -40,20 +40,22 @@ static void reduce_strips(void *argument, int64_t begin, int64_t end, int worker
     const tn_launch *launch = argument;
     const reduce_plan *plan = launch->plan;
     const size_t strips = simd_divide_up(plan->inner, STRIP);
-    const float divisor = launch->kernel->variant == MEAN ? (float)plan->reduced : 1.0F;
+    const int kind = launch->kernel->variant;
+    const float divisor = kind == MEAN ? (float)plan->reduced : 1.0F;
     for (size_t item = (size_t)begin; item < (size_t)end; item++) {
         const size_t outer = item / strips;
         const size_t first = item % strips * STRIP;
         const float *x =
             simd_advance(simd_input(&launch->call, 0), outer * plan->reduced * plan->inner + first);
         float *out = (float *)launch->call.outputs[0].data + outer * plan->inner + first;
-        if (plan->inner == 1) {
+        const simd_matrix strip = {x, plan->reduced, simd_min(STRIP, plan->inner - first),
+                                   plan->inner};
+        if (kind == LARGEST || kind == SMALLEST)
+            isa->extremes(kind == LARGEST ? SIMD_MAXIMUM : SIMD_MINIMUM, strip, out);
+        else if (plan->inner == 1)
             *out = isa->sum(x, plan->reduced) / divisor;
-        } else {
-            const size_t columns = simd_min(STRIP, plan->inner - first);
-            isa->sum_rows((simd_matrix){x, plan->reduced, columns, plan->inner}, NULL, divisor,
-                          out);
-        }
+        else
+            isa->sum_rows(strip, NULL, divisor, out);
     }
 }
 
@@ -76,5 +78,7 @@ static tenon_status run_reduce(tn_launch *launch) {
 const tn_kernel simd_reduce_kernels[] = {
     REDUCE("reduce_sum", SUM),
     REDUCE("reduce_mean", MEAN),
+    REDUCE("reduce_max", LARGEST),
+    REDUCE("reduce_min", SMALLEST),
     {0},
 };

@@ -2,7 +2,9 @@
 #include "ops/window/window.h"
 
 #include "backends/simd/algorithms/convolution.h"
+#include "backends/simd/algorithms/transposed.h"
 #include "backends/simd/kernels/product.h"
+#include "ops/lists.h"
 
 static const char *supports_layout(const tn_call *call, int window_attrs, int spatial_rank) {
     if (!call->attrs[window_attrs + TN_WINDOW_CHANNELS_LAST].i)
@@ -91,7 +93,9 @@ static tenon_status create_conv(tn_launch *launch) {
 
 static tenon_status prepare_conv(tn_launch *launch) {
     const simd_conv_method *method = ((const conv_state *)launch->state)->method;
-    const tn_window window = tn_conv_measure(&launch->call);
+    const tn_window window = method == &simd_conv_transposed
+                                 ? tn_conv_transpose_measure(&launch->call)
+                                 : tn_conv_measure(&launch->call);
     conv_plan *plan = launch->plan;
     plan->shape = shape_of(&window, method);
     plan->scratch =
@@ -108,8 +112,31 @@ static tenon_status run_conv(tn_launch *launch) {
                       .packed = packed_filters(launch),
                       .scratch = simd_scratch(launch, plan->scratch)};
     conv.out = simd_begin_product(launch, &plan->ending, &conv.epilogue);
+    const unsigned mode = tn_exchange_float_mode(TN_FLUSH_SUBNORMALS);
     plan->shape.method->run(&conv, launch->threads);
+    (void)tn_exchange_float_mode(mode);
     simd_end_product(launch, &plan->ending);
+    return TENON_OK;
+}
+
+static tenon_status create_conv_transpose(tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    const tn_tensor *weight = &call->inputs[TN_PRODUCT_WEIGHT];
+    /* The input's rank may be unknown, so a stand-in lets the op check its attributes. */
+    tn_tensor inputs[] = {{0}, *weight};
+    tn_window window;
+    tn_forget_dims(inputs, weight->rank);
+    TN_TRY(
+        tn_conv_transpose_resolve(&(tn_call){call->op, call->attrs, inputs, NULL, 2, 0}, &window));
+    window.in_channels = weight->dims[0];
+    const simd_conv_shape shape = shape_of(&window, &simd_conv_transposed);
+    TN_TRY(simd_allocate_state(launch, SIMD_MAX_LANES + shape.method->packed_size(&shape),
+                               TN_INPUT(TN_PRODUCT_WEIGHT)));
+    ((conv_state *)launch->state)->method = shape.method;
+    float *spare = tn_alloc(tn_tensor_bytes(weight) / shape.groups);
+    TN_TRY_ALLOC(spare);
+    simd_transposed_pack(&shape, weight->data, spare, packed_filters(launch), launch->threads);
+    tn_free(spare);
     return TENON_OK;
 }
 
@@ -142,6 +169,15 @@ const tn_kernel simd_window_kernels[] = {
      .plan_bytes = sizeof(conv_plan),
      .supports = supports_conv,
      .create = create_conv,
+     .prepare = prepare_conv,
+     .run = run_conv,
+     .destroy = tn_free},
+    {.op = "conv_transpose",
+     .dtypes = TN_FLOAT32_ONLY,
+     .in_place_inputs = TN_INPUT(TN_PRODUCT_ADDEND),
+     .plan_bytes = sizeof(conv_plan),
+     .supports = supports_conv,
+     .create = create_conv_transpose,
      .prepare = prepare_conv,
      .run = run_conv,
      .destroy = tn_free},

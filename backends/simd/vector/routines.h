@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     SIMD_TILE_ROWS = 6,        /* rows of a product that are held in registers together */
@@ -121,6 +122,12 @@ typedef struct simd_layer_norm {
     float epsilon;
 } simd_layer_norm;
 
+/* The outcomes for which a comparison holds; NaN has none of them. */
+typedef struct simd_relation {
+    bool less, equal, greater;
+    bool single; /* the second operand is one value */
+} simd_relation;
+
 /* Wherever an output has the shape of an input, it may be that input. */
 typedef struct simd_routines {
     size_t lanes;
@@ -139,6 +146,18 @@ typedef struct simd_routines {
     void (*map)(const simd_function *function, simd_matrix in, float *out);
     void (*combine)(simd_operator op, const simd_operand *a, const simd_operand *b, size_t rows,
                     size_t columns, float *out);
+
+    void (*compare_floats)(simd_relation relation, const float *a, const float *b, size_t count,
+                           uint8_t *out);
+    void (*compare_ints)(simd_relation relation, const int32_t *a, const int32_t *b, size_t count,
+                         uint8_t *out);
+    /* out = min(x, most) */
+    void (*convert_bytes)(const uint8_t *x, uint8_t most, size_t count, float *out);
+    /* The SIMD_MAXIMUM or SIMD_MINIMUM of each column. */
+    void (*extremes)(simd_operator op, simd_matrix in, float *out);
+    /* out[i] = window i . weights. It has a segment at each of the offsets from row i. */
+    void (*dot_windows)(simd_matrix in, const size_t *offsets, size_t segments,
+                        const float *weights, float *out);
 
     /* These three work on each row. `out` has the stride of `in`. */
     void (*layer_norm)(const simd_layer_norm *norm, simd_matrix in, float *out);

@@ -1,0 +1,81 @@
+/* Comparisons, and casts of masks and of bytes to float32. */
+#include "backends/simd/algorithms/walk.h"
+#include "backends/simd/kernels/kernels.h"
+
+enum { LESS = 1, EQUAL = 2, GREATER = 4 };
+
+static tenon_status prepare_comparison(tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    *(simd_walk *)launch->plan = simd_walk_broadcast(&call->outputs[0], call->inputs, 2);
+    return TENON_OK;
+}
+
+static void compare_block(const void *argument, const simd_walk_block *block) {
+    const tn_launch *launch = argument;
+    const tn_tensor *inputs = launch->call.inputs;
+    const simd_routines *isa = simd_isa();
+    const int64_t (*strides)[TN_MAX_RANK] = block->walk->strides;
+    /* Only the second operand may repeat along a row, so they may have to change places. */
+    const int a = strides[0][SIMD_WALK_COLUMN] ? 0 : 1, b = 1 - a;
+    const int wanted = launch->kernel->variant;
+    const simd_relation relation = {.less = wanted & (a ? GREATER : LESS),
+                                    .equal = wanted & EQUAL,
+                                    .greater = wanted & (a ? LESS : GREATER),
+                                    .single = !strides[b][SIMD_WALK_COLUMN]};
+    uint8_t *out = (uint8_t *)launch->call.outputs[0].data + block->out;
+    for (size_t row = 0; row < block->rows; row++, out += block->columns) {
+        const int64_t left = block->inputs[a] + (int64_t)row * strides[a][SIMD_WALK_ROW];
+        const int64_t right = block->inputs[b] + (int64_t)row * strides[b][SIMD_WALK_ROW];
+        if (inputs->dtype == TENON_FLOAT32) {
+            isa->compare_floats(relation, (const float *)inputs[a].data + left,
+                                (const float *)inputs[b].data + right, block->columns, out);
+        } else {
+            isa->compare_ints(relation, (const int32_t *)inputs[a].data + left,
+                              (const int32_t *)inputs[b].data + right, block->columns, out);
+        }
+    }
+}
+
+static tenon_status run_comparison(tn_launch *launch) {
+    simd_walk_run(launch->plan, launch->threads, compare_block, launch);
+    return TENON_OK;
+}
+
+static const char *supports_cast(const tn_launch *launch) {
+    return launch->call.outputs[0].dtype == TENON_FLOAT32 ? NULL : "it casts to float32 only";
+}
+
+static void cast_share(void *argument, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    const tn_call *call = argument;
+    simd_isa()->convert_bytes((const uint8_t *)call->inputs[0].data + begin,
+                              call->inputs[0].dtype == TENON_BOOL ? 1 : UINT8_MAX,
+                              (size_t)(end - begin), (float *)call->outputs[0].data + begin);
+}
+
+static tenon_status run_cast(tn_launch *launch) {
+    simd_parallel_for(launch->threads, simd_count(&launch->call.outputs[0]), 1, cast_share,
+                      &launch->call);
+    return TENON_OK;
+}
+
+#define COMPARISON(name, outcomes)                                                                 \
+    {.op = (name),                                                                                 \
+     .dtypes = TN_FLOAT32_ONLY | TN_DTYPE_BIT(TENON_INT32),                                        \
+     .variant = (outcomes),                                                                        \
+     .plan_bytes = sizeof(simd_walk),                                                              \
+     .prepare = prepare_comparison,                                                                \
+     .run = run_comparison}
+
+const tn_kernel simd_mask_kernels[] = {
+    COMPARISON("equal", EQUAL),
+    COMPARISON("less", LESS),
+    COMPARISON("less_or_equal", LESS | EQUAL),
+    COMPARISON("greater", GREATER),
+    COMPARISON("greater_or_equal", GREATER | EQUAL),
+    {.op = "cast",
+     .dtypes = TN_DTYPE_BIT(TENON_BOOL) | TN_DTYPE_BIT(TENON_UINT8),
+     .supports = supports_cast,
+     .run = run_cast},
+    {0},
+};
