@@ -16,7 +16,11 @@
 #define VEC_UNROLL
 #else
 #define VEC_INLINE static inline __attribute__((always_inline))
+#ifdef __clang__ /* Given a count, it unrolls before inlining has made the bounds constant. */
+#define VEC_UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define VEC_UNROLL _Pragma("GCC unroll 32")
+#endif
 #endif
 
 #if VEC_LANES == 16
@@ -125,16 +129,16 @@ VEC_INLINE vec vec_keep(vec x, size_t count, vec fill) {
 
 VEC_INLINE float vec_sum_lanes(vec x) {
     VEC_UNROLL
-    for (int distance = VEC_LANES / 2; distance > 0; distance /= 2)
-        x = vec_add(x, vec_swap_lanes(x, distance));
+    for (int step = 1; step <= VEC_LANE_BITS; step++)
+        x = vec_add(x, vec_swap_lanes(x, VEC_LANES >> step));
     return VEC_INTRINSIC(cvtss_f32)(x);
 }
 
 /* May overlook a NaN. */
 VEC_INLINE float vec_max_lanes(vec x) {
     VEC_UNROLL
-    for (int distance = VEC_LANES / 2; distance > 0; distance /= 2)
-        x = vec_at_least(x, vec_swap_lanes(x, distance));
+    for (int step = 1; step <= VEC_LANE_BITS; step++)
+        x = vec_at_least(x, vec_swap_lanes(x, VEC_LANES >> step));
     return VEC_INTRINSIC(cvtss_f32)(x);
 }
 

@@ -4,6 +4,8 @@
 
 #define VEC_INTRINSIC(name) _mm256_##name
 
+enum { VEC_LANE_BITS = 3 };
+
 typedef __m256 vec;
 typedef __m256 vec_mask;
 

@@ -4,6 +4,8 @@
 
 #define VEC_INTRINSIC(name) _mm512_##name
 
+enum { VEC_LANE_BITS = 4 };
+
 typedef __m512 vec;
 typedef __mmask16 vec_mask;
 
