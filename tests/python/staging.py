@@ -1,4 +1,4 @@
-"""Stages a machine for the real commands: a copy of the build, the rig's driver, and system files."""
+"""Stages a machine for the real commands: a copy of the build, a driver and system files."""
 
 import json
 import os

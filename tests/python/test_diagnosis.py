@@ -354,7 +354,8 @@ def test_a_library_whose_dependency_is_missing(stage):
     ],
 )
 def test_a_cudnn_that_does_not_suit(stage, version, built_for, code, fix):
-    source = f"long cudnnGetVersion() {{ return {version}; }} long cudnnGetCudartVersion() {{ return {built_for}; }}"
+    source = f"long cudnnGetVersion() {{ return {version}; }}"
+    source += f"long cudnnGetCudartVersion() {{ return {built_for}; }}"
     stage.gpus("gpu=GTX 1080; capability=6.1").inert_cuda(12).library("libcudnn.so.9", source)
     report = stage.predict()
     expect(report, code, cause=[f"9.{version // 100 % 100}.{version % 100}"], fix=[fix])
