@@ -2,6 +2,8 @@
 
 #include "api/gpu_libraries.h"
 
+#include <string.h>
+
 static tn_machine machine;
 static long probed_by; /* the process; 0 before the probe */
 static const tn_probe probe = {.machine = &machine, .find_plugin = tn_plugin_find};
@@ -40,6 +42,17 @@ static const char *find_functions(int index, const char *library, const char *co
     return found ? NULL : problems[index];
 }
 
+/* The plugin's message quotes the runtime's error number. */
+static const char *code_for_failure(tenon_status status) {
+    static const char *const causes[][2] = {{"error 46:", "gpu_busy"},
+                                            {"error 209:", "capability_unsupported"},
+                                            {"error 222:", "driver_too_old"}};
+    for (int i = 0; i < TN_COUNT_OF(causes); i++)
+        if (strstr(tn_error_message(), causes[i][0]))
+            return causes[i][1];
+    return status == TENON_OUT_OF_MEMORY ? "gpu_out_of_memory" : "runtime_error";
+}
+
 /* A failure is not remembered, since a GPU that is full now may have room later. */
 static tenon_status confirm(const tn_backend *backend, int index) {
     static bool confirmed[TN_MAX_GPUS];
@@ -47,8 +60,7 @@ static tenon_status confirm(const tn_backend *backend, int index) {
         confirmed[index] ? TENON_OK : backend->device->open(index, find_functions);
     if (status != TENON_OK)
         return tn_fail(TENON_DEVICE_UNAVAILABLE, "its trial run failed: %s [%s]",
-                       tn_error_message(),
-                       status == TENON_OUT_OF_MEMORY ? "gpu_out_of_memory" : "runtime_error");
+                       tn_error_message(), code_for_failure(status));
     confirmed[index] = true;
     return TENON_OK;
 }

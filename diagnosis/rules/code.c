@@ -43,14 +43,28 @@ static tn_outcome beyond_every_build(tn_case *c, const tn_gpu_facts *gpu) {
         return (tn_outcome){TN_BLOCK, cause,
                             tn_say(c,
                                    "no driver update helps (%d is the last branch for this GPU), "
-                                   "nor does another build; tenon runs on the CPU",
+                                   "nor does another build; work for it runs on the CPU",
                                    tn_last_driver_branch(capability))};
-    return (tn_outcome){TN_BLOCK, cause,
-                        tn_say(c,
-                               "only a CUDA 11 build could use it, which is untried, and cuDNN 9 "
-                               "never can; no driver update helps "
-                               "(%d is the last branch for this GPU); tenon runs on the CPU",
-                               tn_last_driver_branch(capability))};
+    return (tn_outcome){
+        TN_BLOCK, cause,
+        tn_say(
+            c,
+            "only a CUDA 11 build could use it, which is untried, and cuDNN 9 never can; no driver "
+            "update helps (%d is the last branch for this GPU); work for it runs on the CPU",
+            tn_last_driver_branch(capability))};
+}
+
+/* One plugin serves all the visible GPUs, so another that suits this one may have lost. */
+static const char *how_to_get_code(tn_case *c, const tn_gpu_facts *gpu) {
+    for (int i = 0; i < c->machine->plugin_count; i++) {
+        const tn_plugin_facts *other = &c->machine->plugins[i];
+        if (tn_fit_plugin(c->machine, other, gpu->capability) == TN_PLUGIN_SERVES)
+            return tn_say(c,
+                          "give it a process of its own with CUDA_VISIBLE_DEVICES=%s; tenon then "
+                          "loads its CUDA %d plugin",
+                          gpu->uuid, other->cuda / 1000);
+    }
+    return how_to_build(c, gpu->capability);
 }
 
 static tn_outcome no_code(tn_case *c, int item) {
@@ -74,7 +88,7 @@ static tn_outcome no_code(tn_case *c, int item) {
         tn_say(c, "%s has compute capability %s, and this build (CUDA %d) has code only for %s",
                gpu->name, tn_capability_name(gpu->capability).text, c->plugin->cuda / 1000,
                c->plugin->code),
-        how_to_build(c, gpu->capability)};
+        how_to_get_code(c, gpu)};
 }
 
 static tn_outcome no_plugin(tn_case *c, int item) {

@@ -94,6 +94,14 @@ def test_a_gpu_newer_than_the_code(stage):
     assert stage.inert_plugin(12, "sm_80 compute_90").devices()[0]["usable"]
 
 
+def test_two_gpus_that_need_different_plugins(stage):
+    stage.gpus("gpu=RTX 5090; capability=12.0; gpu=GTX 1050; capability=6.1").inert_cuda(13)
+    report = stage.inert_cuda(12).inert_plugin(12, "sm_60").predict()
+    fix = ["CUDA_VISIBLE_DEVICES=GPU-ababab01", "CUDA 12"]
+    expect(report, "capability_unsupported", fix=fix, also=["multiple_toolkits"])
+    assert stage.set(CUDA_VISIBLE_DEVICES="GPU-ababab01").devices()[0]["usable"]
+
+
 def test_ptx_newer_than_the_driver(stage):
     stage.gpus(f"driver=12.2; {T4}").inert_cuda(12).inert_plugin(12, "sm_60 compute_60")
     expect_cpu(

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define REBUILD "install or build tenon again"
+#define BUILD_FOR_GPU "build tenon with this GPU's capability in TENON_CUDA_ARCHITECTURES"
 #define FREE_MEMORY "wait for or end the processes that `nvidia-smi` shows on it"
 
 bool is_gpu(const char *device) {
@@ -85,10 +86,16 @@ static const known_cause plugin_causes[] = {
 };
 
 static const known_cause gpu_causes[] = {
-    {"out of memory", "gpu_out_of_memory", FREE_MEMORY},
-    {"busy", "gpu_busy", "wait for the process that `nvidia-smi` shows on it, or use another GPU"},
-    {"no kernel image", "capability_unsupported",
-     "build tenon with this GPU's capability in TENON_CUDA_ARCHITECTURES"},
+    {"[gpu_out_of_memory]", "gpu_out_of_memory", FREE_MEMORY},
+    {"[gpu_busy]", "gpu_busy",
+     "wait for the process that `nvidia-smi` shows on it, or use another GPU"},
+    {"[capability_unsupported]", "capability_unsupported", BUILD_FOR_GPU},
+    {"[driver_too_old]", "driver_too_old", "update the driver, or " BUILD_FOR_GPU},
+    {"[library_corrupt]", "library_corrupt", "install that library again"},
+    {"[library_mismatch]", "library_mismatch",
+     "install the release of that library that goes with this build's CUDA"},
+    {"cuDNN", "runtime_error",
+     "run again with CUDNN_LOGLEVEL_DBG=2 and CUDNN_LOGDEST_DBG=stderr, which make cuDNN say why"},
     {"", "runtime_error",
      "see what `nvidia-smi` and `sudo dmesg | grep NVRM` say, and reboot if they show a fault"},
     {0},
@@ -149,8 +156,12 @@ static const char *explain_fallback(report *r, const check_result *result) {
     const known_cause *known = recognise(plugin_causes, cause);
     known = known ? known : recognise(gpu_causes, cause);
     tenon_finding said = {known->code, "error", "%s", known->fix};
-    if (whole_device)
-        return add_finding(r, said, cause);
+    /* The verdict says by itself where the work went. */
+    const char *reason = strstr(cause, ": ") ? strstr(cause, ": ") + 2 : cause;
+    if (whole_device) {
+        said.cause = "on %s, %s";
+        return add_finding(r, said, result->devices.names[0], reason);
+    }
     said.severity = "warning";
     if (result->devices.count > 1 || !mentions_cudnn(r))
         add_finding(r, said, cause);

@@ -62,23 +62,31 @@ static bool is_first_of_its_kind(const check_result *result, int index) {
     return true;
 }
 
+/* A GPU's one backend spans several libraries, and its kernels say which they called. */
+static line name_worker(const report *r, const kernel_used *kernel) {
+    line said = name_library(r, kernel->backend);
+    if (is_gpu(kernel->device) && *kernel->algorithm)
+        ADD_TEXT(said.text, " (%s)", kernel->algorithm);
+    return said;
+}
+
 /* Such as "fc, matmul by oneDNN 2.6.3 (avx512_core)". */
 static line describe_work(const report *r, const check_result *result) {
     line said = {""};
-    const char *backend = NULL;
+    const kernel_used *last = NULL;
     if (result->outcome != PASSED || *result->backend)
         return said;
     for (int i = 0; i < result->kernel_count; i++) {
         const kernel_used *kernel = &result->kernels[i];
         if (!is_product(kernel->op) || !is_first_of_its_kind(result, i))
             continue;
-        if (backend && strcmp(backend, kernel->backend) != 0)
-            ADD_TEXT(said.text, " by %s", name_library(r, backend).text);
-        ADD_TEXT(said.text, "%s%s", backend ? ", " : "", kernel->op);
-        backend = kernel->backend;
+        if (last && strcmp(name_worker(r, last).text, name_worker(r, kernel).text) != 0)
+            ADD_TEXT(said.text, " by %s", name_worker(r, last).text);
+        ADD_TEXT(said.text, "%s%s", last ? ", " : "", kernel->op);
+        last = kernel;
     }
-    if (backend)
-        ADD_TEXT(said.text, " by %s", name_library(r, backend).text);
+    if (last)
+        ADD_TEXT(said.text, " by %s", name_worker(r, last).text);
     if (*result->note)
         ADD_TEXT(said.text, "; %s", result->note);
     return said;
