@@ -95,13 +95,11 @@ set_source_files_properties(twin/twin.cpp PROPERTIES COMPILE_OPTIONS
 file(GLOB device_code CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/backends/cuda/device/*.cuh")
 tenon_add_twin(tenon_cuda${major} ${device_code})
 
-# The all-backends suite. The second order shows the races that the first one hides.
-foreach(order forward reverse)
-    add_test(NAME kernels/cuda/${order} COMMAND cuda_suite)
-    set_tests_properties(kernels/cuda/${order} PROPERTIES FAIL_REGULAR_EXPRESSION "rig: "
-        ENVIRONMENT "LD_LIBRARY_PATH=${rig_folder};RIG_MACHINE=gpu=First\norder=${order}\nleaks=complain"
-        ENVIRONMENT_MODIFICATION CUDA_VISIBLE_DEVICES=unset:)
-endforeach()
+# The all-backends suite. pytest runs it in the forward order, which hides other races than this one.
+add_test(NAME kernels/cuda COMMAND cuda_suite)
+set_tests_properties(kernels/cuda PROPERTIES FAIL_REGULAR_EXPRESSION "rig: "
+    ENVIRONMENT "LD_LIBRARY_PATH=${rig_folder};RIG_MACHINE=gpu=First\norder=reverse\nleaks=complain"
+    ENVIRONMENT_MODIFICATION CUDA_VISIBLE_DEVICES=unset:)
 
 # The subject of the rig's own tests. Only its kernels and launches need nvcc.
 if(TARGET rig_cudnn AND TARGET rig_nccl)

@@ -6,15 +6,19 @@
 
 #include <driver_types.h>
 
+#include <exception>
 #include <functional>
 
 namespace rig {
 
 /* Ends a call or a piece of queued work. It holds one of the library's own statuses, or one of the
  * runtime's, which another library translates. */
-struct failure {
+struct failure : std::exception {
     int code;
     bool from_runtime;
+
+    failure(int status, bool of_runtime) : code(status), from_runtime(of_runtime) {
+    }
 };
 
 /* A library's statuses for what can go wrong beneath it. */

@@ -11,8 +11,7 @@
 #include <link.h>
 #include <sys/mman.h>
 
-uint3 threadIdx, blockIdx;
-dim3 blockDim, gridDim;
+uint3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace rig {
 

@@ -8,8 +8,7 @@
 #include <cstdint>
 
 /* Set before a thread runs or resumes. */
-extern uint3 threadIdx, blockIdx;
-extern dim3 blockDim, gridDim;
+extern uint3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace rig {
 

@@ -31,7 +31,7 @@ std::deque<registered_kernel> &registry() {
     return *made;
 }
 
-thread_local configuration pushed;
+thread_local std::vector<configuration> pushed;
 
 template <typename Number> Number read_at(const char *bytes, size_t offset) {
     Number number;
@@ -171,16 +171,17 @@ void __cudaRegisterFunction(void **binary, const char *host_function, char *, co
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
                                      cudaStream_t stream) {
-    pushed = {grid, block, shared_bytes, stream};
+    pushed.push_back({grid, block, shared_bytes, stream});
     return 0;
 }
 
 cudaError_t __cudaPopCallConfiguration(dim3 *grid, dim3 *block, size_t *shared_bytes,
                                        void *stream) {
-    *grid = pushed.grid;
-    *block = pushed.block;
-    *shared_bytes = pushed.shared_bytes;
-    *static_cast<cudaStream_t *>(stream) = pushed.stream;
+    *grid = pushed.back().grid;
+    *block = pushed.back().block;
+    *shared_bytes = pushed.back().shared_bytes;
+    *static_cast<cudaStream_t *>(stream) = pushed.back().stream;
+    pushed.pop_back();
     return cudaSuccess;
 }
 

@@ -5,11 +5,15 @@
 #include <cuda_runtime_api.h>
 
 #include <cstring>
+#include <exception>
 #include <vector>
 
 /* Leaves the program, with the library's status as its result. */
-struct refusal {
+struct refusal : std::exception {
     int status;
+
+    explicit refusal(int given) : status(given) {
+    }
 };
 
 inline void must(int status) {
