@@ -42,7 +42,7 @@ test-python: test-build
 
 test-sanitize:
 	$(call build,$(BUILD)/sanitize,-DTENON_BUILD_TESTS=ON -DTENON_SANITIZE=ON -DTENON_WERROR=ON \
-		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1")
+		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1" -DTENON_CUDA_ARCHITECTURES=80)
 	$(call ctest,$(BUILD)/sanitize)
 
 test-onednn3: venv

@@ -6,6 +6,14 @@
 
 #include <stdio.h>
 
+/* NVTX is a header that some installations lack. Its calls do nothing unless Nsight listens. */
+#if __has_include(<nvtx3/nvToolsExt.h>)
+#include <nvtx3/nvToolsExt.h>
+#else
+#define nvtxRangePushA(name) 0
+#define nvtxRangePop() 0
+#endif
+
 typedef struct row_code {
     const cuda_stages *stages;
     const char *(*supports)(const tn_launch *launch);
@@ -39,7 +47,9 @@ static tenon_status prepare(tn_launch *launch) {
 
 static tenon_status run(tn_launch *launch) {
     tenon_status status;
+    (void)nvtxRangePushA(launch->name ? launch->name : launch->kernel->op);
     CUDA_ON(launch->device.index, status, code_of(launch)->stages->run(launch));
+    (void)nvtxRangePop();
     return status;
 }
 

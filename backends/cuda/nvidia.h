@@ -19,6 +19,8 @@
  *   cublasLtMatmulPreferenceSetAttribute (workspace, alignments), cublasLtMatmulPreferenceDestroy,
  *   cublasLtMatmulAlgoGetHeuristic, cublasLtMatmul.
  *
+ * NVTX, from its header alone: nvtxRangePushA, nvtxRangePop.
+ *
  * The two lists below are looked up at run time. */
 #ifndef TENON_BACKENDS_CUDA_NVIDIA_H
 #define TENON_BACKENDS_CUDA_NVIDIA_H

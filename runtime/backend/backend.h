@@ -28,8 +28,9 @@ typedef struct tn_launch {
     size_t scratch_bytes;
     const char *algorithm; /* optional, for reports; lives as long as the plan */
 
-    void *stream;  /* for prepare and run on a GPU */
-    void *scratch; /* for run: aligned to TN_ALIGNMENT and uninitialised */
+    const char *name; /* of the node, for a GPU's tracing tools; may be NULL */
+    void *stream;     /* for prepare and run on a GPU */
+    void *scratch;    /* for run: aligned to TN_ALIGNMENT and uninitialised */
 
     /* For the run of a TN_OP_DATA_DEPENDENT op: give outputs[index] its shape, then call this to
      * get its data. Once for every output. */

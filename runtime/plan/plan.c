@@ -68,6 +68,7 @@ static tenon_status add_task(planner *work, const tn_step *step, const tn_call *
                                  .precision = work->program->precision,
                                  .state = step->state,
                                  .absorbed_inputs = step->absorbed_inputs,
+                                 .name = step->node->name,
                                  .stream = work->streams[step->device]},
                       .step = step,
                       .lane = tn_step_lane(work->program, step)};

@@ -19,7 +19,7 @@ def pip_packages(source_dir, name):
     """NVIDIA's folder in an environment that holds requirements/NAME.txt."""
     venv = source_dir / ".deps" / name
     run("sh", source_dir / "scripts/make_venv.sh", venv, source_dir / f"requirements/{name}.txt")
-    return next(venv.glob("lib/*/site-packages/nvidia"))
+    return next(venv.glob("lib/*/site-packages/nvidia")).resolve()
 
 
 def conda_toolkit(source_dir, version):
@@ -59,4 +59,5 @@ def test_the_host_code_compiles_against_cuda_11(source_dir):
     run(compiler, "-fsyntax-only", *flags, *sources)
     used = run(compiler, "-M", *flags, *sources).split()
     for header in ["cuda_runtime_api.h", "cublasLt.h", "cudnn_graph.h"]:
-        assert {Path(path).parent for path in used if path.endswith(header)} <= set(folders)
+        (found,) = {Path(path).parent for path in used if path.endswith(header)}
+        assert found in folders

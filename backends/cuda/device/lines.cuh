@@ -36,20 +36,24 @@ __global__ void tenon_layer_norm(const cuda_layer_norm job) {
     FOR_EACH_LINE(line, job.lines.count) {
         offsets<3> start = locate<3>(job.lines, line);
         const float *x = job.x + start.of[0];
-        float total = 0, squares = 0;
+        float total = 0, missed = 0, squares = 0;
         FOR_EACH_TERM(i, length) {
             total += x[i];
         }
         float mean = fold_block(CUDA_FOLD_SUM, total) / (float)length;
         FOR_EACH_TERM(i, length) {
+            missed += x[i] - mean;
             squares += (x[i] - mean) * (x[i] - mean);
         }
-        float factor = 1 / sqrtf(fold_block(CUDA_FOLD_SUM, squares) / (float)length + job.epsilon);
+        /* Far from zero, what rounding took from the mean counts beside the spread. */
+        missed = fold_block(CUDA_FOLD_SUM, missed) / (float)length;
+        float variance = fold_block(CUDA_FOLD_SUM, squares) / (float)length - missed * missed;
+        float factor = 1 / sqrtf(larger(variance, 0.0F) + job.epsilon);
         FOR_EACH_TERM(i, length) {
             offsets<3> at = locate<3>(job.terms, i);
             float scale = job.scale ? job.scale[start.of[1] + at.of[1]] : 1;
             float bias = job.bias ? job.bias[start.of[2] + at.of[2]] : 0;
-            job.out[start.of[0] + i] = (x[i] - mean) * factor * scale + bias;
+            job.out[start.of[0] + i] = (x[i] - mean - missed) * factor * scale + bias;
         }
     }
 }
