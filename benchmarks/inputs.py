@@ -35,3 +35,31 @@ def images(batch: int, seed: int = 0) -> Tensors:
 def features(*shape: int, seed: int = 0) -> Tensors:
     """Normally distributed values."""
     return {"input": np.random.default_rng(seed).standard_normal(shape, np.float32)}
+
+
+def gpt2_step(tokens: Sequence[int], previous: Tensors | None = None) -> Tensors:
+    """GPT-2's inputs for new tokens, given its previous outputs; with none, the past is empty."""
+    empty = np.zeros((1, 12, 0, 64), np.float32)
+    past = {
+        f"past.{layer}.{part}": previous[f"present.{layer}.{part}"] if previous else empty
+        for layer in range(12)
+        for part in ("key", "value")
+    }
+    begin = past["past.0.key"].shape[2]
+    end = begin + len(tokens)
+    return {
+        "input_ids": np.array([tokens], np.int64),
+        "attention_mask": np.ones((1, end), np.int64),
+        "position_ids": np.arange(begin, end)[None],
+        **past,
+    }
+
+
+def spectrogram(seed: int = 0) -> Tensors:
+    """Whisper's input: eight seconds of moving harmonics over noise, in its range, then silence."""
+    rng = np.random.default_rng(seed)
+    band, frame = np.ogrid[:80, :3000]
+    harmonics = np.cos(2 * np.pi * band / (6 + 2 * np.sin(frame / 40))) * np.exp(-band / 40)
+    voiced = (np.sin(frame / 9) > -0.5) * (0.5 + 0.4 * harmonics) - band / 120
+    levels = np.where(frame < 800, voiced + rng.normal(0, 0.05, voiced.shape), -0.7)
+    return {"input": levels[None].astype(np.float32)}
