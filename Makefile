@@ -50,9 +50,10 @@ test-onednn3: venv
 	$(MAKE) test-c test-python run BUILD=$(BUILD)/onednn3 CMAKE_ARGS='$(CMAKE_ARGS) \
 		-DTENON_REQUIRE_LIBRARIES=ON -DTENON_ONEDNN_ROOT="$(abspath $(ONEDNN3))"'
 
-bench: venv
+bench: venv venv-full
 	$(call build,$(BUILD),-DPython_EXECUTABLE="$(abspath $(VENV))/bin/python")
-	PYTHONPATH=$(BUILD)/python $(VENV)/bin/python -m benchmarks $(BENCH_ARGS)
+	cmake --build $(BUILD) --target tenon_bench_loops
+	TENON_BUILD_DIR=$(BUILD) PYTHONPATH=$(BUILD)/python $(FULL_VENV)/bin/python -m benchmarks $(BENCH_ARGS)
 
 lint: test-build
 	$(VENV)/bin/python scripts/lint.py --build $(BUILD)

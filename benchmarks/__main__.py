@@ -1,76 +1,126 @@
-"""Times tenon beside its peers, and fails if their outputs differ."""
+"""Times tenon beside its peers, and fails if its outputs differ from ONNX Runtime's."""
 
 import argparse
 import os
 import sys
+from collections.abc import Callable
 from fnmatch import fnmatch
 from functools import partial
+from pathlib import Path
 
-from .engines import PEERS, TENON, TOLERANCE, disagreement
-from .models import model_path
-from .report import print_header, print_result
-from .rows import ROWS
-from .timing import interleave, time_calls, time_import
+from .alone import bench_growth, bench_products
+from .chart import draw
+from .cold import ColdStart, start_cold
+from .engines import ENGINES, PEERS, Engine, Runner, count_flops, disagreement
+from .native import C_LOADERS, time_fma, vector_isa
+from .report import Result, format_bytes, print_header, print_row
+from .rows import COLD_ROWS, MEMORY_TARGETS, ROWS, Row
+from .timing import Turn, interleave, time_calls, time_import
 
-ENGINES = (TENON, *PEERS)
-IMPORT_ROW = "import"
-
-
-def bench_model(name: str, threads: int, rounds: int) -> bool:
-    """Prints a row's result against each peer, and returns whether all outputs agree."""
-    path, inputs = model_path(ROWS[name].model), ROWS[name].inputs()
-    runners = [engine.load(path, inputs, threads) for engine in ENGINES]
-    ours, *others = interleave([partial(time_calls, runner.call) for runner in runners], rounds)
-    outputs = runners[0].outputs()
-    differences = [disagreement(outputs, runner.outputs()) for runner in runners[1:]]
-    for peer, theirs, difference in zip(PEERS, others, differences, strict=True):
-        verdict = f"{difference:.0e}" + ("" if difference <= TOLERANCE else " WRONG")
-        print_result([name, str(threads), peer.module], ours, theirs, verdict)
-    return max(differences) <= TOLERANCE
+ALONE_ROWS: dict[str, Callable[[int], None]] = {"product": bench_products, "growth": bench_growth}
+ROW_NAMES = [*ROWS, *COLD_ROWS, "import", *ALONE_ROWS]
 
 
-def bench_import(rounds: int) -> None:
-    ours, *others = interleave([partial(time_import, engine.module) for engine in ENGINES], rounds)
-    for peer, theirs in zip(PEERS, others, strict=True):
-        print_result([IMPORT_ROW, "", peer.module], ours, theirs, "")
+class WrongOutputError(Exception):
+    pass
+
+
+def load(engine: Engine, row: Row, threads: int) -> Runner | None:
+    """Gives None for a further peer that refuses the model."""
+    loader = C_LOADERS[engine.module] if row.from_c else engine.load
+    try:
+        runner = loader(row.path(), row.inputs(), threads)
+        if row.series and runner.run:
+            call = partial(row.series, runner.run)
+            runner = Runner(call, call, row.series_length)
+        runner.call()
+    except RuntimeError:
+        if engine not in PEERS[1:]:
+            raise
+        return None
+    return runner
+
+
+def turn_of(runner: Runner | None) -> Turn:
+    if not runner:
+        return list
+    return lambda: [seconds / runner.repeats for seconds in time_calls(runner.call)]
+
+
+def bench_model(name: str, threads: int, rounds: int) -> list[Result]:
+    row = ROWS[name]
+    runners = [load(engine, row, threads) for engine in ENGINES]
+    ours, expected = (runner.outputs() for runner in runners[:2] if runner)
+    difference = disagreement(ours, expected)
+    if difference > row.tolerance:
+        raise WrongOutputError(f"{name}: the outputs differ by {difference:.1e} of their largest")
+    flops = (
+        count_flops(row.path(), row.work) / row.series_length if row.in_fp32 and vector_isa() else 0
+    )
+    *samples, peak = interleave([*map(turn_of, runners), time_fma if flops else list], rounds)
+    share = flops * min(peak) / threads / min(samples[0]) if flops else None
+    return print_row(
+        name, threads, samples, row.target, share=share, difference=f"{difference:.0e}"
+    )
+
+
+def bench_cold(name: str, threads: int, rounds: int) -> list[Result]:
+    row, target = COLD_ROWS[name]
+    ROWS[row].path()
+    starts: list[list[ColdStart]] = [[] for _ in ENGINES]
+    for _ in range(rounds):
+        for engine, own in zip(ENGINES, starts, strict=True):
+            own.append(start_cold(engine.module, row, threads))
+    seconds = [[start.seconds for start in own] for own in starts]
+    memory = [[start.peak_bytes for start in own] for own in starts]
+    memory_name = name.replace("load", "memory")
+    return print_row(name, threads, seconds, target) + print_row(
+        memory_name, threads, memory, MEMORY_TARGETS.get(name), unit=format_bytes
+    )
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [*ROWS, IMPORT_ROW]
+    names = ", ".join(ROW_NAMES)
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("rows", nargs="*", default=names, help=f"globs over: {', '.join(names)}")
+    parser.add_argument("rows", nargs="*", default=["*"], help=f"globs over: {names}")
     parser.add_argument("--threads", type=int, action="append", help="repeatable; default 1 and 2")
-    parser.add_argument("--rounds", type=int, default=7, help="turns for each runtime; default 7")
+    parser.add_argument("--rounds", type=int, default=5, help="turns for each runtime; default 5")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the ratios as SVG")
     arguments = parser.parse_args()
     arguments.threads = arguments.threads or [1, 2]
     if min(arguments.rounds, *arguments.threads) < 1:
         parser.error("--rounds and --threads must be at least 1")
     for pattern in arguments.rows:
-        if not any(fnmatch(name, pattern) for name in names):
-            parser.error(f"no row matches {pattern!r}; the rows are {', '.join(names)}")
-    arguments.rows = [n for n in names if any(fnmatch(n, pattern) for pattern in arguments.rows)]
+        if not any(fnmatch(name, pattern) for name in ROW_NAMES):
+            parser.error(f"no row matches {pattern!r}; the rows are {names}")
+    arguments.rows = [n for n in ROW_NAMES if any(fnmatch(n, glob) for glob in arguments.rows)]
     return arguments
 
 
-def main() -> int:
+def main() -> None:
     arguments = parse_arguments()
     # Some systems set these to pin OpenBLAS to an older processor's kernels.
     for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(variable, None)
 
-    print_header(ENGINES)
-    agreements = [
-        bench_model(name, threads, arguments.rounds)
-        for name in arguments.rows
-        if name in ROWS
-        for threads in arguments.threads
-    ]
-    if IMPORT_ROW in arguments.rows:
-        bench_import(arguments.rounds)
-    if not all(agreements):
-        print(f"\nOutputs differ by more than {TOLERANCE} of their largest value.", file=sys.stderr)
-    return 0 if all(agreements) else 1
+    print_header()
+    results = []
+    for name in arguments.rows:
+        if name in ALONE_ROWS:
+            ALONE_ROWS[name](arguments.rounds)
+        elif name == "import":
+            turns = [partial(time_import, engine.statement) for engine in ENGINES]
+            print_row(name, 1, interleave(turns, arguments.rounds))
+        else:
+            for threads in arguments.threads:
+                bench = bench_model if name in ROWS else bench_cold
+                results += bench(name, threads, arguments.rounds)
+    if arguments.chart:
+        arguments.chart.write_text(draw(results))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        main()
+    except WrongOutputError as error:
+        sys.exit(str(error))

@@ -1,10 +1,13 @@
 """The runtimes under comparison, behind one interface, and what it means for two to agree."""
 
+import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -13,6 +16,13 @@ from .inputs import Tensors
 # The largest difference allowed between two runtimes, as a share of the largest output value.
 TOLERANCE = 1e-4
 
+# OpenVINO reports its use to its makers unless this module cannot be imported.
+TELEMETRY = "openvino_telemetry"
+sys.modules[TELEMETRY] = None  # type: ignore[assignment]
+
+
+Run = Callable[[Tensors], Tensors]
+
 
 @dataclass(frozen=True)
 class Runner:
@@ -20,6 +30,8 @@ class Runner:
 
     call: Callable[[], object]  # The runtime's own call, with nothing around it to time.
     outputs: Callable[[], Tensors]
+    repeats: int = 1  # How many of the things that are timed one call does.
+    run: Run | None = None  # For other inputs.
 
 
 @dataclass(frozen=True)
@@ -27,15 +39,19 @@ class Engine:
     module: str
     load: Callable[[Path, Tensors, int], Runner]  # Takes the model, its inputs and a thread count.
 
+    @property
+    def statement(self) -> str:
+        return f"import sys; sys.modules['{TELEMETRY}'] = None; import {self.module}"
+
     def version(self) -> str:
-        return str(import_module(self.module).__version__)
+        return str(import_module(self.module).__version__).partition("-")[0]
 
 
 def load_tenon(path: Path, inputs: Tensors, threads: int) -> Runner:
     import tenon
 
-    call = partial(tenon.load(path, device="/cpu:0", threads=threads).run, inputs)
-    return Runner(call, call)
+    run = tenon.load(path, device="/cpu:0", threads=threads).run
+    return Runner(partial(run, inputs), partial(run, inputs), run=run)
 
 
 def load_onnxruntime(path: Path, inputs: Tensors, threads: int) -> Runner:
@@ -43,14 +59,51 @@ def load_onnxruntime(path: Path, inputs: Tensors, threads: int) -> Runner:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.log_severity_level = 3
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
-    call = partial(session.run, names, inputs)
-    return Runner(call, lambda: dict(zip(names, call(), strict=True)))
+
+    def run(given: Tensors) -> Tensors:
+        return dict(zip(names, session.run(names, given), strict=True))
+
+    return Runner(partial(session.run, names, inputs), partial(run, inputs), run=run)
+
+
+def load_openvino(path: Path, inputs: Tensors, threads: int) -> Runner:
+    import openvino
+
+    settings = {
+        "INFERENCE_PRECISION_HINT": "f32",
+        "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0",
+        "INFERENCE_NUM_THREADS": threads,
+        # Pinning would outlast its turn, and hold the other runtimes to one core.
+        "ENABLE_CPU_PINNING": False,
+    }
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+
+    def run(given: Tensors) -> Tensors:
+        return {port.any_name: array for port, array in request.infer(given, True).items()}
+
+    return Runner(partial(request.infer, inputs, True, True), partial(run, inputs), run=run)
 
 
 TENON = Engine("tenon", load_tenon)
-PEERS = (Engine("onnxruntime", load_onnxruntime),)
+# The first is the one whose outputs tenon's must match.
+PEERS = (Engine("onnxruntime", load_onnxruntime), Engine("openvino", load_openvino))
+ENGINES = (TENON, *PEERS)
+
+
+def count_flops(path: Path, work: Callable[[Run], object]) -> float:
+    """The operations in the products, convolutions and recurrent layers of some runs."""
+    import tenon
+
+    with TemporaryDirectory() as folder:
+        trace = Path(folder) / "trace.json"
+        model = tenon.load(path, device="/cpu:0", profile=trace)
+        work(model.run)
+        model.profile()
+        events = json.loads(trace.read_text())["traceEvents"]
+    return float(sum(event.get("args", {}).get("flops", 0) for event in events))
 
 
 def disagreement(actual: Tensors, expected: Tensors) -> float:

@@ -3,24 +3,30 @@
 import os
 import platform
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from .engines import Engine
+from .engines import ENGINES, PEERS
 
 COLUMNS = (
-    ("Row", 13),
+    ("Row", 18),
     ("Threads", 7),
-    ("Peer", 11),
-    ("tenon min", 9),
-    ("median", 9),
-    ("Peer min", 9),
-    ("median", 9),
-    ("Ratio min", 9),
-    ("median", 6),
+    ("tenon", 9),
+    ("Of peak", 7),
+    *((peer.module, 14) for peer in PEERS),
+    ("Target", 11),
     ("Difference", 10),
 )
+
+
+@dataclass(frozen=True)
+class Result:
+    row: str
+    threads: int
+    peer: str
+    ratio: float
 
 
 def processor_name() -> str:
@@ -31,7 +37,11 @@ def processor_name() -> str:
 
 def format_seconds(seconds: float) -> str:
     value, unit = (seconds * 1e3, "ms") if seconds >= 1e-3 else (seconds * 1e6, "us")
-    return f"{value:.{2 if value < 100 else 0}f} {unit}"
+    return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
+
+
+def format_bytes(count: float) -> str:
+    return f"{count / 2**20:.0f} MiB"
 
 
 def print_cells(cells: Sequence[str]) -> None:
@@ -39,17 +49,35 @@ def print_cells(cells: Sequence[str]) -> None:
     print("|", " | ".join(padded), "|", flush=True)
 
 
-def print_header(engines: Sequence[Engine]) -> None:
-    versions = ", ".join(f"{engine.module} {engine.version()}" for engine in engines)
-    print(f"{versions}; fp32 on {processor_name()}, {os.cpu_count()} logical CPUs")
-    print("A ratio is the peer's time over tenon's: above 1, tenon is faster.\n")
+def print_header() -> None:
+    versions = ", ".join(f"{engine.module} {engine.version()}" for engine in ENGINES)
+    print(f"{versions}; {processor_name()}, {os.cpu_count()} logical CPUs")
+    print("Under a peer: its minimum over tenon's, and in brackets the same of the medians.")
+    print(f"Above 1, tenon is better. Targets are for {PEERS[0].module}.\n")
     print_cells([title for title, _ in COLUMNS])
     print_cells(["-" * width for _, width in COLUMNS])
 
 
-def print_result(
-    labels: Sequence[str], ours: Sequence[float], theirs: Sequence[float], difference: str
-) -> None:
-    times = [format_seconds(pick(samples)) for samples in (ours, theirs) for pick in (min, median)]
-    ratios = [f"{min(theirs) / min(ours):.2f}", f"{median(theirs) / median(ours):.2f}"]
-    print_cells([*labels, *times, *ratios, difference])
+def print_row(
+    name: str,
+    threads: int,
+    samples: Sequence[Sequence[float]],
+    target: float | None = None,
+    *,
+    share: float | None = None,
+    difference: str = "",
+    unit: Callable[[float], str] = format_seconds,
+) -> list[Result]:
+    """`samples` has a list for each engine, which is empty if that cannot run the row."""
+    ours, *others = samples
+    results, cells = [], []
+    for peer, theirs in zip(PEERS, others, strict=True):
+        if theirs:
+            results.append(Result(name, threads, peer.module, min(theirs) / min(ours)))
+            cells.append(f"{results[-1].ratio:.2f} ({median(theirs) / median(ours):.2f})")
+        else:
+            cells.append("cannot run it")
+    verdict = f"{target:.3g} {'met' if results[0].ratio >= target else 'missed'}" if target else ""
+    peak = f"{share:.0%}" if share else ""
+    print_cells([name, str(threads), unit(min(ours)), peak, *cells, verdict, difference])
+    return results

@@ -2,25 +2,85 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
-from .inputs import Tensors, features, images, sentences
+from .engines import TOLERANCE, Run
+from .inputs import Tensors, features, gpt2_step, images, sentences, spectrogram
+from .models import WRITERS, model_path
+from .models.exported import exported_path
+
+# More lengths than a context keeps plans for, so that every call plans afresh.
+LENGTHS = [8 + 2 * (17 * index % 40) for index in range(40)]
+GENERATED_TOKENS = 16
 
 
 @dataclass(frozen=True)
 class Row:
     model: str
     inputs: Callable[[], Tensors]
+    target: float | None = None  # For ONNX Runtime's time over tenon's.
+    tolerance: float = TOLERANCE
+    in_fp32: bool = True  # So that its share of the FMA peak means something.
+    from_c: bool = False
+    # Runs that are timed together in place of the one on `inputs`, and how many they are.
+    series: Callable[[Run], Tensors] | None = None
+    series_length: int = 1
+
+    def path(self) -> Path:
+        return model_path(self.model) if self.model in WRITERS else exported_path(self.model)
+
+    def work(self, run: Run) -> Tensors:
+        return self.series(run) if self.series else run(self.inputs())
+
+
+@cache
+def changing_sentences() -> list[Tensors]:
+    return [sentences([length]) for length in LENGTHS]
+
+
+def run_changing_lengths(run: Run) -> Tensors:
+    return {
+        f"{name}{index}": array
+        for index, inputs in enumerate(changing_sentences())
+        for name, array in run(inputs).items()
+    }
+
+
+def generate(run: Run) -> Tensors:
+    outputs = run(gpt2_step([464]))
+    for _ in range(GENERATED_TOKENS - 1):
+        outputs = run(gpt2_step([int(outputs["logits"][0, -1].argmax())], outputs))
+    return outputs
 
 
 ROWS = {
-    "minilm-1x16": Row("minilm", lambda: sentences([16])),
-    "minilm-1x128": Row("minilm", lambda: sentences([128])),
-    "minilm-8x128": Row("minilm", lambda: sentences([128] * 8)),
-    "resnet18": Row("resnet18", lambda: images(1)),
-    "resnet50": Row("resnet50", lambda: images(1)),
-    "mobilenetv2": Row("mobilenetv2", lambda: images(1)),
-    "lstm": Row("lstm", lambda: features(96, 1, 128)),
-    "mlp-1": Row("mlp", lambda: features(1, 784)),
+    "minilm-1x16": Row("minilm", lambda: sentences([16]), 2.2),
+    "minilm-1x128": Row("minilm", lambda: sentences([128]), 1.35),
+    "minilm-8x128": Row("minilm", lambda: sentences([128] * 8), 1.35),
+    "minilm-new-lengths": Row(
+        "minilm",
+        lambda: sentences([8]),
+        1.5,
+        series=run_changing_lengths,
+        series_length=len(LENGTHS),
+    ),
+    "resnet18": Row("resnet18", lambda: images(1), 1.7),
+    "resnet50": Row("resnet50", lambda: images(1), 1.3),
+    "mobilenetv2": Row("mobilenetv2", lambda: images(1), 1.25),
+    "lstm": Row("lstm", lambda: features(96, 1, 128), 1.4),
+    "mlp-1": Row("mlp", lambda: features(1, 784), 1.3),
     "mlp-64": Row("mlp", lambda: features(64, 784)),
-    "three-ops": Row("three_ops", lambda: features(1, 8)),
+    "gpt2-token": Row(
+        "gpt2", lambda: gpt2_step([464]), 1.15, series=generate, series_length=GENERATED_TOKENS
+    ),
+    "vit": Row("vit", lambda: images(1), 1.1),
+    # ONNX Runtime's own result is over 1e-4 from float64's; the tests hold tenon to that one.
+    "whisper-encoder": Row("whisper_encoder", spectrogram, 1.1, tolerance=5e-4),
+    "three-ops": Row("three_ops", lambda: features(1, 8), 1, in_fp32=False),
+    "three-ops-c": Row("three_ops", lambda: features(1, 8), 5, in_fp32=False, from_c=True),
 }
+
+# Each names the row whose model a new process loads and runs once, and the target for that time.
+COLD_ROWS = {"load-minilm": ("minilm-1x128", 2.5), "load-resnet50": ("resnet50", 1.0)}
+MEMORY_TARGETS = {"load-minilm": 1 / 0.65}

@@ -25,21 +25,23 @@ def _seconds_per_call(call: Callable[[], object], count: int) -> float:
 
 
 def time_calls(call: Callable[[], object]) -> list[float]:
-    """One turn of a loaded model. Two calls first wake its threads and refill the caches."""
-    estimate = min(_seconds_per_call(call, 1) for _ in range(2))
+    """One turn of a loaded model. A call or two first wake its threads and refill the caches."""
+    estimate = _seconds_per_call(call, 1)
+    if estimate < TURN_SECONDS:
+        estimate = min(estimate, _seconds_per_call(call, 1))
     count = max(1, int(SAMPLE_SECONDS / estimate))
     samples: list[float] = []
     end = time.perf_counter() + TURN_SECONDS
-    while len(samples) < 2 or time.perf_counter() < end:
+    while not samples or time.perf_counter() < end:
         samples.append(_seconds_per_call(call, count))
     return samples
 
 
-def time_import(module: str) -> list[float]:
+def time_import(statement: str) -> list[float]:
     """One turn of importing a module in a new process that has already imported NumPy."""
     script = (
         "import time, numpy; start = time.perf_counter(); "
-        f"import {module}; print(time.perf_counter() - start)"
+        f"{statement}; print(time.perf_counter() - start)"
     )
     # An installed package has its bytecode; the first turn writes a checkout's.
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}

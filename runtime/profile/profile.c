@@ -30,6 +30,7 @@ static double bytes_moved(const tn_call *call) {
 }
 
 void tn_profile_add(tn_profile *profile, tn_span_event event, const tn_call *call) {
+    event.flops = call && call->op->count_flops ? call->op->count_flops(call) : 0;
     tn_global_lock();
     /* The time of an if or a loop is that of its bodies' steps, which count themselves. */
     if (!event.step || !event.step->node->bodies[0]) {
@@ -38,7 +39,7 @@ void tn_profile_add(tn_profile *profile, tn_span_event event, const tn_call *cal
         usage->step = event.step;
         usage->calls++;
         usage->nanoseconds += event.nanoseconds;
-        usage->flops += call && call->op->count_flops ? call->op->count_flops(call) : 0;
+        usage->flops += event.flops;
         usage->bytes += call ? bytes_moved(call) : 0;
     }
     if (profile->event_count < MOST_EVENTS &&

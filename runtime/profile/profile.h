@@ -17,6 +17,7 @@ typedef struct tn_span_event {
     int context;
     tn_device device; /* whose thread or stream it took up */
     int64_t start, nanoseconds;
+    double flops; /* filled in by tn_profile_add */
 } tn_span_event;
 
 /* Guarded by the global lock. */

@@ -27,7 +27,8 @@ static void write_event(const tn_profile *profile, const tn_span_event *event, t
     tn_text_format(text, ",\"cat\":\"%s\",\"name\":", step ? step->node->op->name : "planning");
     tn_text_json_string(text, step ? step->node->name : "planning");
     if (step && step->backend)
-        tn_text_format(text, ",\"args\":{\"backend\":\"%s\"}", step->backend->name);
+        tn_text_format(text, ",\"args\":{\"backend\":\"%s\",\"flops\":%.0f}", step->backend->name,
+                       event->flops);
     tn_text_format(text, "}");
 }
 

@@ -29,8 +29,8 @@ tenon_status tn_record_task(tn_executor *executor, tn_task *task, tn_task_runner
         device = program->slots[step->node->inputs[0]].device;
     if (program->devices[device].ops && program->devices[device].ops->mark)
         return mark_task(executor, task, device, run);
-    tn_span_event event = {step, executor->recorder.context, program->devices[device].id,
-                           tn_nanoseconds(), 0};
+    tn_span_event event = {
+        step, executor->recorder.context, program->devices[device].id, tn_nanoseconds(), 0, 0};
     TN_TRY(run(executor, task));
     event.nanoseconds = tn_nanoseconds() - event.start;
     tn_profile_add(executor->recorder.profile, event, &task->launch.call);
@@ -38,8 +38,8 @@ tenon_status tn_record_task(tn_executor *executor, tn_task *task, tn_task_runner
 }
 
 void tn_record_planning(const tn_executor *executor, int64_t start) {
-    tn_span_event event = {NULL, executor->recorder.context, TN_HOST, start,
-                           tn_nanoseconds() - start};
+    tn_span_event event = {NULL,  executor->recorder.context, TN_HOST,
+                           start, tn_nanoseconds() - start,   0};
     tn_profile_add(executor->recorder.profile, event, NULL);
 }
 
@@ -61,8 +61,8 @@ static void record_device(const tn_executor *executor, int index) {
         /* Rounding must not make neighbours overlap. */
         offset = offset > previous_end ? offset : previous_end;
         previous_end = offset + length;
-        tn_span_event event = {marked->task->step, recorder->context, device->id,
-                               first->queued + offset, length};
+        tn_span_event event = {
+            marked->task->step, recorder->context, device->id, first->queued + offset, length, 0};
         tn_profile_add(recorder->profile, event, &marked->task->launch.call);
     }
 }

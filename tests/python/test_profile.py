@@ -81,6 +81,7 @@ def test_tables_and_timeline_count_every_node_copy_and_plan(split_model, tmp_pat
     lanes = lanes_of(tmp_path / "trace.json")
     assert Counter(e["name"] for e in lanes[1, "/cpu:0"]) == {"planning": 3, NAME: 3}
     assert Counter(e["cat"] for e in lanes[1, "/cpu:1"]) == {"copy": 3, "tanh": 3}
+    assert lanes[1, "/cpu:0"][1]["args"]["flops"] == 2 * ROWS * DEPTH * COLUMNS
     assert 'class="heat"' in model.plan("html")
 
 

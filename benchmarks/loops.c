@@ -1,0 +1,36 @@
+/* Loops for the benchmark, which loads them with ctypes. */
+#include <stdint.h>
+
+typedef uintptr_t word;
+typedef word (*entry_point)(word, word, word, word, word, word, word, word);
+
+/* Calls a runtime's own entry point, which takes up to eight pointers or sizes. */
+void repeat_call(entry_point function, const word *a, int64_t count) {
+    while (count-- > 0)
+        function(a[0], a[1], a[2], a[3], a[4], a[5], a[6], a[7]);
+}
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+/* Enough independent sums to keep two FMA units of any latency busy. */
+enum { CHAINS = 12 };
+
+/* Each gives the floating-point operations that it did. */
+#define FMA_LOOP(name, isa, vector, prefix)                                                        \
+    __attribute__((target(isa))) int64_t name(int64_t rounds) {                                    \
+        vector sums[CHAINS], half = prefix##_set1_ps(0.5F);                                        \
+        for (int i = 0; i < CHAINS; i++)                                                           \
+            sums[i] = prefix##_set1_ps((float)i);                                                  \
+        for (int64_t round = 0; round < rounds; round++) {                                         \
+            _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++) {                            \
+                sums[i] = prefix##_fmadd_ps(sums[i], half, half);                                  \
+                __asm__ volatile("" : "+v"(sums[i]));                                              \
+            }                                                                                      \
+        }                                                                                          \
+        return rounds * CHAINS * 2 * (int64_t)(sizeof(vector) / sizeof(float));                    \
+    }
+
+FMA_LOOP(fma_avx2, "avx2,fma", __m256, _mm256)
+FMA_LOOP(fma_avx512, "avx512f", __m512, _mm512)
+#endif
