@@ -56,7 +56,8 @@ static tenon_status replay(const tn_executor *executor, const tn_task *first) {
 }
 
 tenon_status tn_replay_tasks(tn_executor *executor, tn_plan *plan) {
-    if (plan->runs < RECORDING_RUN && ++plan->runs == RECORDING_RUN)
+    plan->runs += plan->runs <= RECORDING_RUN;
+    if (plan->runs == RECORDING_RUN)
         record_stretches(executor->program, plan);
     for (int t = 0; t < plan->task_count;) {
         tn_task *task = &plan->tasks[t];
