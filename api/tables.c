@@ -13,6 +13,7 @@
 #include "ops/layout/layout.h"
 #include "ops/linear/linear.h"
 #include "ops/normalize/normalize.h"
+#include "ops/quantize/quantize.h"
 #include "ops/random/random.h"
 #include "ops/recurrent/recurrent.h"
 #include "ops/reduce/reduce.h"
@@ -32,6 +33,7 @@ static const tn_family *const families[] = {
     &tn_layout_family,
     &tn_linear_family,
     &tn_normalize_family,
+    &tn_quantize_family,
     &tn_random_family,
     &tn_recurrent_family,
     &tn_reduce_family,

@@ -11,7 +11,17 @@ from pathlib import Path
 from .alone import bench_growth, bench_products
 from .chart import draw
 from .cold import ColdStart, start_cold
-from .engines import ENGINES, PEERS, Engine, Runner, count_flops, disagreement
+from .engines import (
+    ENGINES,
+    ERROR_RATIO,
+    PEERS,
+    Engine,
+    Runner,
+    count_flops,
+    disagreement,
+    error_ratio,
+)
+from .models import model_path
 from .native import C_LOADERS, time_fma, vector_isa
 from .report import Result, format_bytes, print_header, print_row
 from .rows import COLD_ROWS, MEMORY_TARGETS, ROWS, Row
@@ -52,7 +62,12 @@ def bench_model(name: str, threads: int, rounds: int) -> list[Result]:
     runners = [load(engine, row, threads) for engine in ENGINES]
     ours, expected = (runner.outputs() for runner in runners[:2] if runner)
     difference = disagreement(ours, expected)
-    if difference > row.tolerance:
+    if row.original:
+        exact = PEERS[0].load(model_path(row.original), row.inputs(), threads).outputs()
+        ratio = error_ratio(ours, expected, exact)
+        if not ratio <= ERROR_RATIO:
+            raise WrongOutputError(f"{name}: the error is {ratio:.2f} times ONNX Runtime's")
+    elif difference > row.tolerance:
         raise WrongOutputError(f"{name}: the outputs differ by {difference:.1e} of their largest")
     flops = (
         count_flops(row.path(), row.work) / row.series_length if row.in_fp32 and vector_isa() else 0

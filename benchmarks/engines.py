@@ -15,6 +15,9 @@ from .inputs import Tensors
 
 # The largest difference allowed between two runtimes, as a share of the largest output value.
 TOLERANCE = 1e-4
+# One step of rounding in a quantised model changes all that follows, so two runtimes never agree.
+# tenon's error against the float32 model may be this many times the peer's.
+ERROR_RATIO = 1.5
 
 # OpenVINO reports its use to its makers unless this module cannot be imported.
 TELEMETRY = "openvino_telemetry"
@@ -121,3 +124,12 @@ def disagreement(actual: Tensors, expected: Tensors) -> float:
         share = float(np.abs(got.astype(np.float64) - wanted).max() / np.abs(wanted).max())
         worst = max(worst, share if np.isfinite(share) else np.inf)
     return worst
+
+
+def error_ratio(ours: Tensors, theirs: Tensors, exact: Tensors) -> float:
+    """Our root-mean-square error over theirs, in the output where that is largest."""
+    ratios = [
+        np.linalg.norm(ours[name] - wanted) / np.linalg.norm(theirs[name] - wanted)
+        for name, wanted in exact.items()
+    ]
+    return float(np.max(ratios))

@@ -23,6 +23,7 @@ class Row:
     tolerance: float = TOLERANCE
     in_fp32: bool = True  # So that its share of the FMA peak means something.
     from_c: bool = False
+    original: str | None = None  # The float32 model that a quantised one is judged against.
     # Runs that are timed together in place of the one on `inputs`, and how many they are.
     series: Callable[[Run], Tensors] | None = None
     series_length: int = 1
@@ -73,6 +74,9 @@ ROWS = {
     "mlp-64": Row("mlp", lambda: features(64, 784)),
     "gpt2-token": Row(
         "gpt2", lambda: gpt2_step([464]), 1.15, series=generate, series_length=GENERATED_TOKENS
+    ),
+    "minilm-int8": Row(
+        "minilm_int8", lambda: sentences([128]), 1.15, in_fp32=False, original="minilm"
     ),
     "vit": Row("vit", lambda: images(1), 1.1),
     # ONNX Runtime's own result is over 1e-4 from float64's; the tests hold tenon to that one.

@@ -12,6 +12,7 @@ static const tn_kernel *const families[] = {
     tn_reference_layout,
     tn_reference_linear,
     tn_reference_normalize,
+    tn_reference_quantize,
     tn_reference_random,
     tn_reference_recurrent,
     tn_reference_reduce,

@@ -8,8 +8,11 @@ from pathlib import Path
 from . import small, vision
 from .hub import CACHE, download
 
+MINILM = "Xenova/all-MiniLM-L6-v2"
+
 WRITERS: dict[str, Callable[[], bytes]] = {
-    "minilm": lambda: download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx").read_bytes(),
+    "minilm": lambda: download(MINILM, "onnx/model.onnx").read_bytes(),
+    "minilm_int8": lambda: download(MINILM, "onnx/model_quantized.onnx").read_bytes(),
     "resnet18": lambda: vision.resnet("timm/resnet18.a1_in1k"),
     "resnet50": lambda: vision.resnet("timm/resnet50.a1_in1k"),
     "mobilenetv2": vision.mobilenet_v2,

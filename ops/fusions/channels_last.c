@@ -6,6 +6,7 @@
 #include "ops/image/image.h"
 #include "ops/layout/layout.h"
 #include "ops/normalize/normalize.h"
+#include "ops/quantize/quantize.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shapes.h"
 #include "ops/spell.h"
@@ -259,6 +260,7 @@ static void sink_through_batch_norm(tn_rewriter *rewriter, const tn_node *node) 
 
 const tn_rewrite tn_channels_last_rewrites[] = {
     {TN_STAGE_LAY_OUT, &tn_op_conv, move_conv},
+    {TN_STAGE_LAY_OUT, &tn_op_quantized_conv, move_conv},
     {TN_STAGE_LAY_OUT, &tn_op_conv_transpose, move_conv},
     {TN_STAGE_LAY_OUT, &tn_op_resize, sink_through_resize},
     {TN_STAGE_LAY_OUT, &tn_op_slice, sink_through_slice_or_pad},

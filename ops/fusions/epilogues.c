@@ -3,6 +3,7 @@
 #include "ops/fusions/fusions.h"
 #include "ops/fusions/match.h"
 #include "ops/linear/linear.h"
+#include "ops/quantize/quantize.h"
 #include "ops/window/window.h"
 
 #include <math.h>
@@ -20,12 +21,16 @@ static const tn_op *const activation_ops[] = {[TN_ACTIVATION_RELU] = &tn_op_relu
                                               [TN_ACTIVATION_HARD_SWISH] = &tn_op_hard_swish,
                                               [TN_ACTIVATION_SILU] = &tn_op_silu};
 
+static bool is_fc(const tn_op *op) {
+    return op == &tn_op_fc || op == &tn_op_quantized_fc || op == &tn_op_fc_4bit;
+}
+
 /* An fc or a conv that has no activation yet. */
 static const tn_node *match_product(const tn_rewriter *rewriter, int value) {
     const tn_node *node = tn_match(rewriter, value, NULL);
     return node &&
-                   (node->op == &tn_op_fc || node->op == &tn_op_conv ||
-                    node->op == &tn_op_conv_transpose) &&
+                   (is_fc(node->op) || node->op == &tn_op_conv ||
+                    node->op == &tn_op_quantized_conv || node->op == &tn_op_conv_transpose) &&
                    node->attrs[TN_EPILOGUE_ACTIVATION].i == TN_ACTIVATION_NONE &&
                    tn_is_float(rewriter, value)
                ? node
@@ -35,7 +40,7 @@ static const tn_node *match_product(const tn_rewriter *rewriter, int value) {
 static bool is_bias_of_fc(const tn_rewriter *rewriter, int value, const tn_node *product) {
     const tn_tensor *bias = tn_known(rewriter, value);
     const tn_tensor *result = tn_known(rewriter, product->outputs[0]);
-    if (product->op != &tn_op_fc || !tn_is_constant(rewriter, value) || bias->rank < 1 ||
+    if (!is_fc(product->op) || !tn_is_constant(rewriter, value) || bias->rank < 1 ||
         bias->rank > result->rank)
         return false;
     int64_t columns = result->dims[result->rank - 1];

@@ -7,6 +7,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 bool tn_is_scalar_for(const tn_rewriter *rewriter, int value, int other) {
     const tn_tensor *scalar = tn_known(rewriter, value);
@@ -66,7 +67,9 @@ tn_draft tn_draft_of(const tn_node *node) {
 }
 
 tn_draft tn_draft_new(const tn_op *op, int x) {
-    tn_draft draft = {.op = op, .inputs = {x, TN_NO_VALUE, TN_NO_VALUE, TN_NO_VALUE}};
+    tn_draft draft = {.op = op, .inputs = {x}};
+    for (int i = 1; i < TN_DRAFT_INPUTS; i++)
+        draft.inputs[i] = TN_NO_VALUE;
     tn_op_default_attrs(op, draft.attrs);
     return draft;
 }
@@ -88,4 +91,22 @@ bool tn_replace_if_served(tn_rewriter *rewriter, int value) {
     if (served)
         tn_replace(rewriter, value);
     return served;
+}
+
+/* Looking only so far back keeps the time linear in the size of the graph. */
+enum { MOST_NODES_BACK = 64 };
+
+void tn_reuse_equal_node(tn_rewriter *rewriter, const tn_node *node) {
+    const tn_graph *graph = rewriter->emit.graph;
+    tenon_dtype dtype = tn_known(rewriter, node->outputs[0])->dtype;
+    for (int back = 1; back <= MOST_NODES_BACK && back <= graph->node_count; back++) {
+        const tn_node *other = graph->nodes[graph->node_count - back];
+        if (other->op == node->op && other->input_count == node->input_count &&
+            memcmp(other->inputs, node->inputs, (size_t)node->input_count * sizeof(int)) == 0 &&
+            tn_known(rewriter, other->outputs[0])->dtype == dtype &&
+            tn_match_shared(rewriter, other->outputs[0], NULL)) {
+            tn_rewrite_commit(rewriter, other->outputs, other->output_count);
+            return;
+        }
+    }
 }

@@ -39,7 +39,7 @@ int tn_shape_start(const tn_node *shape, int rank);
 uint32_t tn_known_reduced_axes(tn_rewriter *rewriter, const tn_node *node);
 
 /* A node's attributes and first inputs, to be changed and emitted anew. */
-enum { TN_DRAFT_INPUTS = 4 };
+enum { TN_DRAFT_INPUTS = 8 };
 typedef struct tn_draft {
     const tn_op *op;
     tn_attr attrs[TN_MAX_ATTRS];
@@ -53,5 +53,9 @@ int tn_emit_draft(tn_rewriter *rewriter, const tn_draft *draft);
 /* Both commit a single value, and do nothing for TN_NO_VALUE. */
 void tn_replace(tn_rewriter *rewriter, int value);
 bool tn_replace_if_served(tn_rewriter *rewriter, int value);
+
+/* A rewrite: drops the node if a recent one computes the same. Its op's attributes, if it has any,
+ * must be told by the dtype of its first output. */
+void tn_reuse_equal_node(tn_rewriter *rewriter, const tn_node *node);
 
 #endif

@@ -87,7 +87,7 @@ static tenon_status infer_fc(const tn_call *call) {
     return addend ? tn_broadcast_with(call->outputs, addend) : TENON_OK;
 }
 
-static const tn_attr_spec fc_attrs[] = {
+const tn_attr_spec tn_fc_attrs[] = {
     TN_EPILOGUE_ATTRS,
     [TN_FC_IN_NUM_COL_DIMS] = {.name = "in_num_col_dims", .initial.i = 1},
     [TN_FC_TRANSPOSE_WEIGHT] = {.name = "transpose_weight"},
@@ -103,7 +103,7 @@ const tn_op tn_op_fc = {.name = "fc",
                         .input_names = "x,weight,bias,addend",
                         .min_inputs = 2,
                         .max_inputs = 4,
-                        TN_ATTRS(fc_attrs),
+                        TN_ATTRS(tn_fc_attrs),
                         .dtypes = TN_FLOAT_DTYPES,
                         .same_dtype_inputs = TN_EVERY_INPUT,
                         .infer_shapes = infer_fc};

@@ -11,6 +11,7 @@ extern const tn_op tn_op_matmul;
 
 /* (x, weight, optional bias, optional addend). The weight is [K, N], or [N, K] if transposed. */
 enum { TN_FC_IN_NUM_COL_DIMS = TN_EPILOGUE_ATTR_COUNT, TN_FC_TRANSPOSE_WEIGHT };
+extern const tn_attr_spec tn_fc_attrs[];
 extern const tn_op tn_op_fc;
 
 /* softmax(scale * q * k' + mask) * v, which only fusion makes.

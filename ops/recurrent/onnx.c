@@ -1,8 +1,9 @@
+#include "ops/recurrent/onnx.h"
+
 #include "ops/lists.h"
 #include "ops/recurrent/recurrent.h"
 #include "ops/spell.h"
 #include "runtime/base/text.h"
-#include "runtime/onnx/rule.h"
 
 /* `parameters` counts how many of alpha and beta a function takes from the node's lists. */
 static const struct {
@@ -80,7 +81,7 @@ static int swap_batch(tn_onnx_node *node, int value) {
     return value == TN_NO_VALUE ? value : tn_spell_transpose(node->emit, value, TN_INTS(1, 0, 2));
 }
 
-static void import_layer(tn_onnx_node *node) {
+void tn_onnx_import_recurrent(tn_onnx_node *node) {
     const tn_op *op = node->rule->op;
     if (node->input_count > op->max_inputs || node->output_count > op->max_outputs) {
         tn_emit_fail(node->emit, TENON_INVALID_MODEL, "it has too many inputs or outputs");
@@ -116,9 +117,9 @@ static void import_layer(tn_onnx_node *node) {
 }
 
 static const tn_onnx_rule rules[] = {
-    {.type = "GRU", .op = &tn_op_gru, .import = import_layer},
-    {.type = "LSTM", .op = &tn_op_lstm, .import = import_layer},
-    {.type = "RNN", .op = &tn_op_rnn, .import = import_layer},
+    {.type = "GRU", .op = &tn_op_gru, .import = tn_onnx_import_recurrent},
+    {.type = "LSTM", .op = &tn_op_lstm, .import = tn_onnx_import_recurrent},
+    {.type = "RNN", .op = &tn_op_rnn, .import = tn_onnx_import_recurrent},
     {0},
 };
 

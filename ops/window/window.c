@@ -28,7 +28,7 @@ static tenon_status infer_conv(const tn_call *call) {
     return addend ? tn_broadcast_with(&call->outputs[0], addend) : TENON_OK;
 }
 
-static const tn_attr_spec conv_attrs[] = {
+const tn_attr_spec tn_conv_attrs[] = {
     TN_EPILOGUE_ATTRS,
     WINDOW_ATTRS,
     {.name = "group", .kind = TN_ATTR_INT, .initial = {.i = 1}},
@@ -50,10 +50,10 @@ static double count_conv(const tn_call *call) {
 const tn_op tn_op_conv = {.name = "conv",
                           .count_flops = count_conv,
                           CONV_OP,
-                          .attrs = conv_attrs,
+                          .attrs = tn_conv_attrs,
                           .attr_count = TN_CONV_GROUP + 1};
 const tn_op tn_op_conv_transpose = {
-    .name = "conv_transpose", .count_flops = count_conv, CONV_OP, TN_ATTRS(conv_attrs)};
+    .name = "conv_transpose", .count_flops = count_conv, CONV_OP, TN_ATTRS(tn_conv_attrs)};
 
 /* The product, or TENON_DYNAMIC if a factor is. Too large a product is capped. */
 static int64_t times(int64_t a, int64_t b) {

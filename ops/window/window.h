@@ -24,6 +24,7 @@ enum {
     TN_CONV_WINDOW = TN_EPILOGUE_ATTR_COUNT,
     TN_CONV_GROUP = TN_CONV_WINDOW + TN_WINDOW_ATTR_COUNT
 };
+extern const tn_attr_spec tn_conv_attrs[];
 extern const tn_op tn_op_conv;
 
 /* conv's inputs and attributes, and two more. The weight is [C, M / group, spatial...]. */

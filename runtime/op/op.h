@@ -65,6 +65,8 @@ typedef enum tn_op_flags {
     TN_OP_INTERNAL = 1 << 5,
     /* Its infer_shapes is also called on inputs whose rank is dynamic. */
     TN_OP_KNOWS_RANKS = 1 << 6,
+    /* While simplifying, it is folded only once a reader's rewrites have passed it by. */
+    TN_OP_FOLDS_LATE = 1 << 7,
     /* It reads only as much of input 0 as it writes. */
     TN_OP_PICKS = 1 << 7
 } tn_op_flags;

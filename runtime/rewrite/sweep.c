@@ -247,6 +247,31 @@ static tenon_status try_rewrites(struct tn_sweep *sweep) {
     return TENON_OK;
 }
 
+static bool folds_late(const struct tn_sweep *sweep, const tn_node *node) {
+    return sweep->stage == TN_STAGE_SIMPLIFY && node && node->op &&
+           node->op->flags & TN_OP_FOLDS_LATE;
+}
+
+static tenon_status fold(struct tn_sweep *sweep, tn_node *node, bool *folded) {
+    TN_TRY(tn_fold_node(sweep->graph, node, sweep->rules->folder, folded));
+    if (*folded)
+        drop_unused(sweep, node, NULL);
+    return TENON_OK;
+}
+
+/* A node that gains constant inputs in this way is visited again. */
+static tenon_status fold_late_inputs(struct tn_sweep *sweep, tn_node *node) {
+    for (int i = 0; i < node->input_count; i++) {
+        int input = node->inputs[i];
+        tn_node *producer = input == TN_NO_VALUE ? NULL : sweep->graph->values[input]->producer;
+        bool folded = false;
+        if (folds_late(sweep, producer) && !must_stay(sweep->graph, producer))
+            TN_TRY(fold(sweep, producer, &folded));
+        sweep->committed |= folded;
+    }
+    return sweep->committed ? wait_for_visit(sweep, &node, 1) : TENON_OK;
+}
+
 static tenon_status visit(struct tn_sweep *sweep, tn_node *node) {
     tn_graph *graph = sweep->graph;
     for (int i = 0; i < node->input_count; i++)
@@ -255,14 +280,15 @@ static tenon_status visit(struct tn_sweep *sweep, tn_node *node) {
     sweep->visited = node;
     sweep->committed = false;
     if (!must_stay(graph, node)) {
-        bool folded;
-        TN_TRY(tn_fold_node(graph, node, sweep->rules->folder, &folded));
-        if (folded) {
-            drop_unused(sweep, node, NULL);
+        bool folded = false;
+        if (!folds_late(sweep, node))
+            TN_TRY(fold(sweep, node, &folded));
+        if (folded)
             return TENON_OK;
-        }
         TN_TRY(try_rewrites(sweep));
     }
+    if (!sweep->committed)
+        TN_TRY(fold_late_inputs(sweep, node));
     if (sweep->committed)
         return TENON_OK;
     TN_TRY(
