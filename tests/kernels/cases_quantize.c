@@ -19,6 +19,8 @@ const kernel_case quantize_cases[] = {
     {"choose_quantization", "[40001]~-7:-1"},
     {"choose_quantization", "[5]=0"},
     {"choose_quantization", "[0]"},
+    {"transpose", "[2,3,9,11]~0:127", "perm=0,2,3,1", BYTES},
+    {"transpose", "[2,3,9,11]~0:127", "perm=0,2,1,3", BYTES},
     {"cast", "[3,37]~-7e4:7e4!", "to=float16"},
     {"cast", "[40001]!", "to=bfloat16"},
     {"cast", "[3,37]!", "to=float32", HALVES},

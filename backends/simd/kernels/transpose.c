@@ -56,6 +56,27 @@ static tenon_status run_strided(tn_launch *launch) {
     return TENON_OK;
 }
 
+static void copy_byte_block(const void *argument, const simd_walk_block *block) {
+    const tn_launch *launch = argument;
+    const int64_t *steps = block->walk->strides[0], step = steps[SIMD_WALK_COLUMN];
+    const size_t columns = block->columns;
+    const uint8_t *from = (const uint8_t *)launch->call.inputs->data + block->inputs[0];
+    uint8_t *to = (uint8_t *)launch->call.outputs->data + block->out;
+    for (size_t row = 0; row < block->rows; row++, to += columns) {
+        const uint8_t *line = from + (int64_t)row * steps[SIMD_WALK_ROW];
+        if (step == 1)
+            memcpy(to, line, columns);
+        for (size_t i = 0; step != 1 && i < columns; i++)
+            to[i] = line[(int64_t)i * step];
+    }
+}
+
+static tenon_status run_byte_transpose(tn_launch *launch) {
+    const strided_plan *plan = launch->plan;
+    simd_walk_run(&plan->walk, launch->threads, copy_byte_block, launch);
+    return TENON_OK;
+}
+
 #define STRIDED(name)                                                                              \
     {.op = (name),                                                                                 \
      .dtypes = TN_FLOAT32_ONLY,                                                                    \
@@ -67,5 +88,10 @@ const tn_kernel simd_transpose_kernels[] = {
     STRIDED("transpose"),
     STRIDED("slice"),
     STRIDED("expand"),
+    {.op = "transpose",
+     .dtypes = TN_DTYPE_BIT(TENON_INT8) | TN_DTYPE_BIT(TENON_UINT8),
+     .plan_bytes = sizeof(strided_plan),
+     .prepare = prepare_strided,
+     .run = run_byte_transpose},
     {0},
 };

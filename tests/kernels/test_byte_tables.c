@@ -1,0 +1,64 @@
+/* The backend picks one table of integer routines. This runs every table that the CPU can. */
+#include "backends/simd/algorithms/byte_gemm.h"
+#include "backends/simd/algorithms/work.h"
+#include "runtime/base/cpu.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+enum { ROWS = 13, DEPTH = 135, COLUMNS = 70, X_ZERO = 200, WEIGHT_ZERO = -5 };
+
+static void check_table(const simd_narrow_routines *routines) {
+    static uint8_t x[ROWS][DEPTH];
+    static int8_t w[DEPTH][COLUMNS];
+    static float out[ROWS][COLUMNS];
+    for (int k = 0; k < DEPTH; k++) {
+        for (int i = 0; i < ROWS; i++)
+            x[i][k] = (uint8_t)(UINT8_MAX - i * k * 7);
+        for (int j = 0; j < COLUMNS; j++)
+            w[k][j] = (int8_t)(j * k * 11 % 256 + INT8_MIN);
+    }
+    float one = 1;
+    int8_t zero = WEIGHT_ZERO;
+    const tn_tensor parameters[] = {{.dtype = TENON_FLOAT32, .data = &one},
+                                    {.dtype = TENON_INT8, .data = &zero}};
+    simd_byte_weights *weights =
+        simd_pack_bytes(routines, &(tn_tensor){TENON_INT8, 2, {DEPTH, COLUMNS}, w}, 0, parameters);
+    assert_non_null(weights);
+    const simd_byte_gemm gemm = {.weights = weights,
+                                 .x = (const uint8_t *)x,
+                                 .rows = ROWS,
+                                 .format = {1, X_ZERO, 0},
+                                 .out = (float *)out,
+                                 .scratch = tn_alloc(simd_byte_gemm_scratch(weights, ROWS, 1))};
+    simd_byte_gemm_run(&gemm, 1);
+    tn_free(gemm.scratch);
+    tn_free(weights);
+    for (int i = 0; i < ROWS; i++) {
+        for (int j = 0; j < COLUMNS; j++) {
+            int sum = 0;
+            for (int k = 0; k < DEPTH; k++)
+                sum += (x[i][k] - X_ZERO) * (w[k][j] - WEIGHT_ZERO);
+            assert_int_equal((int)out[i][j], sum);
+        }
+    }
+}
+
+static void every_table_sums_exactly(void **state) {
+    (void)state;
+    if (!simd_isa())
+        skip();
+    check_table(simd_narrow_isa());
+#if defined(__x86_64__) || defined(_M_X64)
+    check_table(&simd_narrow_avx2);
+    if (tn_cpu_isa() == TN_ISA_AVX512)
+        check_table(&simd_narrow_avx512);
+#endif
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_table_sums_exactly)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
