@@ -19,10 +19,29 @@ static void guard_against_forks(void) {
         tn_before_fork(end_pool);
 }
 
+/* When other programs hold the cores, a region waits for a thread that is not running, and OpenMP
+ * spins while it does: a layer of microseconds then takes a time slice. After two such stalls in
+ * close succession this thread works alone for a while, which bounds the share of time lost. */
+enum { SHORTEST_STALL = 1000000, MOST_ALONE = 500000000, ALONE_PER_STALL = 16, CALM_REGIONS = 16 };
+static _Thread_local int64_t alone_until;
+static _Thread_local int regions_until_calm;
+
+static void note_region(int64_t start, int64_t own_work, int64_t end) {
+    int64_t stall = end - start - own_work;
+    if (stall < SHORTEST_STALL || stall < 2 * own_work) {
+        regions_until_calm -= regions_until_calm > 0;
+        return;
+    }
+    if (regions_until_calm > 0)
+        alone_until =
+            end + (stall < MOST_ALONE / ALONE_PER_STALL ? ALONE_PER_STALL * stall : MOST_ALONE);
+    regions_until_calm = CALM_REGIONS;
+}
+
 void tn_parallel_for(int threads, int64_t count, int64_t grain, tn_range_task task,
                      void *argument) {
-    int64_t most_shares = grain > 1 ? count / grain : count;
-    if (threads <= 1 || most_shares <= 1) {
+    int64_t most_shares = grain > 1 ? count / grain : count, start = 0, own_work = 0;
+    if (threads <= 1 || most_shares <= 1 || (start = tn_nanoseconds()) < alone_until) {
         if (count > 0)
             task(argument, 0, count, 0);
         return;
@@ -36,11 +55,15 @@ void tn_parallel_for(int threads, int64_t count, int64_t grain, tn_range_task ta
         int worker = omp_get_thread_num();
         int64_t size = count / shares, extra = count % shares;
         int64_t begin = worker * size + (worker < extra ? worker : extra);
+        int64_t began = worker == 0 ? tn_nanoseconds() : 0;
         unsigned own_mode = tn_exchange_float_mode(mode);
         if (worker < shares)
             task(argument, begin, begin + size + (worker < extra), worker);
         (void)tn_exchange_float_mode(own_mode);
+        if (worker == 0)
+            own_work = tn_nanoseconds() - began;
     }
+    note_region(start, own_work, tn_nanoseconds());
 }
 
 int tn_parallel_exchange_threads(int threads) {

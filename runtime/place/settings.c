@@ -146,8 +146,9 @@ static bool read_dims(const char *text, tn_tensor *shape) {
             return false;
         shape->dims[shape->rank++] = strtoll(text, NULL, 10);
         text += digits;
-        if (*text && (!strchr("xX,", *text++) || !*text))
+        if (*text && (!strchr("xX,", *text) || !text[1]))
             return false;
+        text += *text != '\0';
     }
     return true;
 }
