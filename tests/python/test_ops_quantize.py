@@ -100,7 +100,9 @@ def test_matrix_products(dtype, columns):
     y = weight(dtype, 37, 70), scales(*columns), weight(dtype, *columns)
     check(Node("QLinearMatMul", x, SCALE, x_zero, *y, SCALE * 9, x_zero), "quantized_fc")
     check(microsoft("DynamicQuantizeMatMul", noise(2, 9, 37), *y, bias), "quantized_fc")
-    check(microsoft("MatMulIntegerToFloat", x, y[0], SCALE, y[1], x_zero, y[2], bias), "quantized_fc")
+    check(
+        microsoft("MatMulIntegerToFloat", x, y[0], SCALE, y[1], x_zero, y[2], bias), "quantized_fc"
+    )
     gemm = x[0], SCALE, x_zero, y[0].T.copy(), *y[1:], whole(np.int16, 70).astype(np.int32)
     check(microsoft("QGemm", *gemm, transB=1, alpha=0.5), "quantized_fc")
     check(microsoft("QGemm", *gemm, SCALE * 9, x_zero, transB=1), "quantized_fc")
