@@ -1,10 +1,11 @@
 /* Adding to a graph. */
 #include "api/handles.h"
 #include "api/tables.h"
+#include "runtime/graph/emit.h"
 
 #include <string.h>
 
-static tenon_status check_value(const tenon_graph *graph, tenon_value value) {
+tenon_status tn_check_value(const tenon_graph *graph, tenon_value value) {
     if (value < 0 || value >= graph->graph.value_count)
         return tn_invalid("%d is not a value of this graph", (int)value);
     return TENON_OK;
@@ -33,7 +34,7 @@ tenon_status tenon_graph_add_constant(tenon_graph *graph, const tenon_tensor *te
 tenon_status tenon_graph_add_output(tenon_graph *graph, const char *name, tenon_value value) {
     TN_REQUIRE(graph);
     TN_REQUIRE(name);
-    TN_TRY(check_value(graph, value));
+    TN_TRY(tn_check_value(graph, value));
     for (int i = 0; i < graph->graph.output_count; i++)
         if (strcmp(graph->graph.outputs[i].name, name) == 0)
             return tn_invalid("there are two outputs named '%s'", name);
@@ -45,7 +46,7 @@ tenon_status tenon_graph_value(const tenon_graph *graph, tenon_value value,
                                tenon_value_info *info) {
     TN_REQUIRE(graph);
     TN_REQUIRE(info);
-    TN_TRY(check_value(graph, value));
+    TN_TRY(tn_check_value(graph, value));
     const tn_value *found = graph->graph.values[value];
     const char *name = found->name || !found->producer ? found->name : found->producer->name;
     tenon_value_info described = {.name = name ? name : "",
@@ -58,7 +59,7 @@ tenon_status tenon_graph_value(const tenon_graph *graph, tenon_value value,
 tenon_status tenon_graph_set_name(tenon_graph *graph, tenon_value value, const char *name) {
     TN_REQUIRE(graph);
     TN_REQUIRE(name);
-    TN_TRY(check_value(graph, value));
+    TN_TRY(tn_check_value(graph, value));
     tn_value *named = graph->graph.values[value];
     if (!named->producer && !named->buffer)
         return tn_invalid("'%s' is an input, which has its name already", named->name);
@@ -116,6 +117,24 @@ static tenon_status read_attributes(const tn_op *op, const tenon_attribute *give
     return TENON_OK;
 }
 
+/* Shorthand is added as it stands first, so that its own rules judge it. */
+static tenon_status add_node(tn_graph *graph, const tn_node *node) {
+    int node_count = graph->node_count, value_count = graph->value_count, result;
+    if (!node->op->spell)
+        return tn_graph_add_node(graph, node);
+    tn_node trial = *node;
+    trial.outputs = &result;
+    TN_TRY(tn_graph_add_node(graph, &trial));
+    tn_graph_truncate(graph, node_count, value_count);
+    tn_emitter emit = {.graph = graph, .source_op = node->op->name, .placement = node->placement};
+    result = node->op->spell(&emit, node->inputs);
+    if (emit.status == TENON_OK)
+        node->outputs[0] = result;
+    else
+        tn_graph_truncate(graph, node_count, value_count);
+    return emit.status;
+}
+
 tenon_status tenon_graph_add_op(tenon_graph *graph, const char *op, const tenon_value *inputs,
                                 size_t input_count, const tenon_attribute *attributes,
                                 size_t attribute_count, tenon_value *outputs, size_t output_count) {
@@ -133,7 +152,7 @@ tenon_status tenon_graph_add_op(tenon_graph *graph, const char *op, const tenon_
         return tn_invalid("%s: a node has at most %d inputs and outputs", op, TN_VARIADIC);
     for (size_t i = 0; i < input_count; i++)
         if (inputs[i] != TENON_NO_VALUE)
-            TN_TRY(check_value(graph, inputs[i]));
+            TN_TRY(tn_check_value(graph, inputs[i]));
 
     tn_attr attrs[TN_MAX_ATTRS];
     tn_node node = {.op = record,
@@ -149,7 +168,7 @@ tenon_status tenon_graph_add_op(tenon_graph *graph, const char *op, const tenon_
     tn_pool lists = {0};
     tenon_status status = read_attributes(record, attributes, attribute_count, &lists, attrs);
     if (status == TENON_OK)
-        status = tn_graph_add_node(&graph->graph, &node);
+        status = add_node(&graph->graph, &node);
     else
         tn_error_set("%s: %s", op, tn_error_message());
     tn_pool_free(&lists);

@@ -44,6 +44,8 @@ tenon_status tn_model_compile(const tn_graph *graph, const tenon_options *option
 /* Reports what tenon_model_profile has not, and frees the profile. */
 void tn_model_finish_profile(tenon_model *model);
 
+tenon_status tn_check_value(const tenon_graph *graph, tenon_value value);
+
 /* Copies as much of `from` as fits the caller's struct. Both start with their size. */
 tenon_status tn_give_info(void *to, const void *from, size_t size);
 

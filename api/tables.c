@@ -20,6 +20,7 @@
 #include "ops/select/select.h"
 #include "ops/sequence/sequence.h"
 #include "ops/signal/signal.h"
+#include "ops/train/train.h"
 #include "ops/window/window.h"
 
 // clang-format off
@@ -40,6 +41,7 @@ static const tn_family *const families[] = {
     &tn_select_family,
     &tn_sequence_family,
     &tn_signal_family,
+    &tn_train_family,
     &tn_window_family,
     NULL,
 };
@@ -50,7 +52,7 @@ static const struct tn_rewrite *const rewrites[] = {
     NULL,
 };
 
-const tn_catalog tn_builtin_catalog = {families, rewrites};
+const tn_catalog tn_builtin_catalog = {families, rewrites, tn_lower_all_reduces};
 
 static const char *const onednn_ops[] = {"matmul", "fc", "conv", "max_pool", "average_pool", NULL};
 static const char *const openblas_ops[] = {"matmul", "fc", "conv", NULL};

@@ -20,6 +20,7 @@ static const tn_kernel *const families[] = {
     tn_reference_select,
     tn_reference_sequence,
     tn_reference_signal,
+    tn_reference_train,
     tn_reference_window,
     NULL,
 };

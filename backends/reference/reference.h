@@ -9,7 +9,9 @@
 #include "runtime/backend/backend.h"
 
 extern const tn_backend tn_reference_backend;
-extern const tn_kernel tn_reference_sequence[];
+
+/* Joins the job that this process was launched in, if there is one and it has not yet. */
+tenon_status tn_join_ranks(int *rank, int *count);
 
 extern const tn_kernel tn_reference_attention[];
 extern const tn_kernel tn_reference_binary[];
@@ -27,7 +29,9 @@ extern const tn_kernel tn_reference_recurrent[];
 extern const tn_kernel tn_reference_reduce[];
 extern const tn_kernel tn_reference_resize[];
 extern const tn_kernel tn_reference_select[];
+extern const tn_kernel tn_reference_sequence[];
 extern const tn_kernel tn_reference_signal[];
+extern const tn_kernel tn_reference_train[];
 extern const tn_kernel tn_reference_window[];
 
 /* Elements offset, offset + step, ... of a tensor, converted as by tn_load_double and its kin. */

@@ -204,6 +204,15 @@ TENON_API tenon_status tenon_sum(tenon_graph *graph, const tenon_value *inputs, 
 TENON_API tenon_status tenon_reduce_sum(tenon_graph *graph, tenon_value input, const int64_t *axes,
                                         size_t axis_count, int keep_dims, tenon_value *result);
 
+/* Adds the nodes that compute the gradient of the sum of y's elements by each of `xs`, each on the
+ * device of the node that it derives from. A failure leaves the graph as it was. docs/training.md
+ * lists the ops that have a gradient, and describes the ops "sgd" and "all_reduce". */
+TENON_API tenon_status tenon_gradients(tenon_graph *graph, tenon_value y, const tenon_value *xs,
+                                       size_t count, tenon_value *gradients);
+/* This process's rank and the number of ranks: 0 and 1, unless mpirun or srun started it. Then the
+ * first call starts MPI, and waits for the other ranks to do so. */
+TENON_API tenon_status tenon_ranks(int *rank, int *count);
+
 typedef enum tenon_format {
     TENON_FORMAT_TEXT = 0,
     TENON_FORMAT_JSON = 1,

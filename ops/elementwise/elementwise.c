@@ -1,6 +1,7 @@
 #include "ops/elementwise/elementwise.h"
 
 #include "ops/elementwise/onnx.h"
+#include "ops/gradient.h"
 #include "ops/shapes.h"
 
 #define BOOL_ONLY TN_DTYPE_BIT(TENON_BOOL)
@@ -27,21 +28,23 @@ static const tn_attr_spec hard_sigmoid_attrs[] = {
     {.name = "alpha", .kind = TN_ATTR_FLOAT, .initial.f = 0.2F},
     {.name = "beta", .kind = TN_ATTR_FLOAT, .initial.f = 0.5}};
 
-UNARY(relu, .dtypes = TN_NUMBER_DTYPES);
-UNARY(leaky_relu, .dtypes = TN_FLOAT_DTYPES, TN_ATTRS(leaky_relu_attrs));
-UNARY(elu, .dtypes = TN_FLOAT_DTYPES, TN_ATTRS(elu_attrs));
+UNARY(relu, .dtypes = TN_NUMBER_DTYPES, .gradient = tn_gradient_relu);
+UNARY(leaky_relu, .dtypes = TN_FLOAT_DTYPES, TN_ATTRS(leaky_relu_attrs),
+      .gradient = tn_gradient_leaky_relu);
+UNARY(elu, .dtypes = TN_FLOAT_DTYPES, TN_ATTRS(elu_attrs), .gradient = tn_gradient_elu);
 UNARY(celu, .dtypes = TN_FLOAT_DTYPES, TN_ATTRS(elu_attrs));
-UNARY(sigmoid, .dtypes = TN_FLOAT_DTYPES);
-UNARY(hard_sigmoid, .dtypes = TN_FLOAT_DTYPES, TN_ATTRS(hard_sigmoid_attrs));
-UNARY(hard_swish, .dtypes = TN_FLOAT_DTYPES);
-UNARY(silu, .dtypes = TN_FLOAT_DTYPES);
-UNARY(gelu, .dtypes = TN_FLOAT_DTYPES);
-UNARY(gelu_tanh, .dtypes = TN_FLOAT_DTYPES);
-UNARY(softplus, .dtypes = TN_FLOAT_DTYPES);
-UNARY(erf, .dtypes = TN_FLOAT_DTYPES);
-UNARY(sqrt, .dtypes = TN_FLOAT_DTYPES);
-UNARY(exp, .dtypes = TN_FLOAT_DTYPES);
-UNARY(log, .dtypes = TN_FLOAT_DTYPES);
+UNARY(sigmoid, .dtypes = TN_FLOAT_DTYPES, .gradient = tn_gradient_sigmoid);
+UNARY(hard_sigmoid, .dtypes = TN_FLOAT_DTYPES, TN_ATTRS(hard_sigmoid_attrs),
+      .gradient = tn_gradient_hard_sigmoid);
+UNARY(hard_swish, .dtypes = TN_FLOAT_DTYPES, .gradient = tn_gradient_hard_swish);
+UNARY(silu, .dtypes = TN_FLOAT_DTYPES, .gradient = tn_gradient_silu);
+UNARY(gelu, .dtypes = TN_FLOAT_DTYPES, .gradient = tn_gradient_gelu);
+UNARY(gelu_tanh, .dtypes = TN_FLOAT_DTYPES, .gradient = tn_gradient_gelu_tanh);
+UNARY(softplus, .dtypes = TN_FLOAT_DTYPES, .gradient = tn_gradient_softplus);
+UNARY(erf, .dtypes = TN_FLOAT_DTYPES, .gradient = tn_gradient_erf);
+UNARY(sqrt, .dtypes = TN_FLOAT_DTYPES, .gradient = tn_gradient_sqrt);
+UNARY(exp, .dtypes = TN_FLOAT_DTYPES, .gradient = tn_gradient_exp);
+UNARY(log, .dtypes = TN_FLOAT_DTYPES, .gradient = tn_gradient_log);
 UNARY(reciprocal, .dtypes = TN_FLOAT_DTYPES);
 UNARY(floor, .dtypes = TN_FLOAT_DTYPES);
 UNARY(ceil, .dtypes = TN_FLOAT_DTYPES);
@@ -54,12 +57,12 @@ UNARY(acos, .dtypes = TN_FLOAT_DTYPES);
 UNARY(atan, .dtypes = TN_FLOAT_DTYPES);
 UNARY(sinh, .dtypes = TN_FLOAT_DTYPES);
 UNARY(cosh, .dtypes = TN_FLOAT_DTYPES);
-UNARY(tanh, .dtypes = TN_FLOAT_DTYPES);
+UNARY(tanh, .dtypes = TN_FLOAT_DTYPES, .gradient = tn_gradient_tanh);
 UNARY(asinh, .dtypes = TN_FLOAT_DTYPES);
 UNARY(acosh, .dtypes = TN_FLOAT_DTYPES);
 UNARY(atanh, .dtypes = TN_FLOAT_DTYPES);
-UNARY(neg, .dtypes = TN_NUMBER_DTYPES);
-UNARY(abs, .dtypes = TN_NUMBER_DTYPES);
+UNARY(neg, .dtypes = TN_NUMBER_DTYPES, .gradient = tn_gradient_neg);
+UNARY(abs, .dtypes = TN_NUMBER_DTYPES, .gradient = tn_gradient_abs);
 UNARY(sign, .dtypes = TN_NUMBER_DTYPES);
 UNARY(is_nan, .dtypes = TN_FLOAT_DTYPES, .infer_dtypes = infer_bool);
 UNARY(not, .dtypes = BOOL_ONLY);
@@ -83,7 +86,7 @@ static tenon_status infer_bit_cast(const tn_call *call) {
     return TENON_OK;
 }
 
-UNARY(cast, TN_ATTRS(cast_attrs), .infer_dtypes = infer_cast);
+UNARY(cast, TN_ATTRS(cast_attrs), .infer_dtypes = infer_cast, .gradient = tn_gradient_cast);
 UNARY(bit_cast, TN_ATTRS(cast_attrs), .infer_dtypes = infer_bit_cast);
 
 #define ANY_BINARY(op, ...)                                                                        \
@@ -97,13 +100,13 @@ UNARY(bit_cast, TN_ATTRS(cast_attrs), .infer_dtypes = infer_bit_cast);
                               __VA_ARGS__}
 #define BINARY(op, ...) ANY_BINARY(op, .same_dtype_inputs = TN_EVERY_INPUT, __VA_ARGS__)
 
-BINARY(add, .dtypes = TN_NUMBER_DTYPES);
-BINARY(sub, .dtypes = TN_NUMBER_DTYPES);
-BINARY(mul, .dtypes = TN_NUMBER_DTYPES);
-BINARY(div, .dtypes = TN_NUMBER_DTYPES);
+BINARY(add, .dtypes = TN_NUMBER_DTYPES, .gradient = tn_gradient_add);
+BINARY(sub, .dtypes = TN_NUMBER_DTYPES, .gradient = tn_gradient_sub);
+BINARY(mul, .dtypes = TN_NUMBER_DTYPES, .gradient = tn_gradient_mul);
+BINARY(div, .dtypes = TN_NUMBER_DTYPES, .gradient = tn_gradient_div);
 BINARY(mod, .dtypes = TN_NUMBER_DTYPES);
 BINARY(fmod, .dtypes = TN_NUMBER_DTYPES);
-ANY_BINARY(pow, .dtypes = TN_NUMBER_DTYPES);
+ANY_BINARY(pow, .dtypes = TN_NUMBER_DTYPES, .gradient = tn_gradient_pow);
 BINARY(max, .dtypes = TN_NUMBER_DTYPES);
 BINARY(min, .dtypes = TN_NUMBER_DTYPES);
 BINARY(prelu, .dtypes = TN_NUMBER_DTYPES);
@@ -139,7 +142,8 @@ const tn_op tn_op_clip = {.name = "clip",
                           .dtypes = TN_NUMBER_DTYPES,
                           .same_dtype_inputs = TN_EVERY_INPUT,
                           .in_place_inputs = TN_INPUT(0),
-                          .infer_shapes = infer_with_scalars};
+                          .infer_shapes = infer_with_scalars,
+                          .gradient = tn_gradient_clip};
 
 const tn_op tn_op_dropout = {.name = "dropout",
                              .input_names = "x,ratio,training_mode",
@@ -165,7 +169,8 @@ const tn_op tn_op_where = {.name = "where",
                            .dtypes = BOOL_ONLY,
                            .in_place_inputs = TN_INPUT(1) | TN_INPUT(2),
                            .infer_dtypes = infer_where_dtype,
-                           .infer_shapes = tn_infer_broadcast};
+                           .infer_shapes = tn_infer_broadcast,
+                           .gradient = tn_gradient_where};
 
 static tenon_status infer_sum(const tn_call *call) {
     tn_tensor *total = call->outputs;
@@ -193,7 +198,8 @@ const tn_op tn_op_sum = {.name = "sum",
                          .dtypes = TN_NUMBER_DTYPES,
                          .same_dtype_inputs = TN_EVERY_INPUT,
                          .in_place_inputs = TN_INPUT(0),
-                         .infer_shapes = infer_sum};
+                         .infer_shapes = infer_sum,
+                         .gradient = tn_gradient_sum};
 
 static const tn_op *const ops[] = {&tn_op_relu,
                                    &tn_op_leaky_relu,

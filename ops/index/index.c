@@ -1,4 +1,5 @@
 #include "ops/index/index.h"
+#include "ops/gradient.h"
 #include "ops/lists.h"
 
 #include <inttypes.h>
@@ -48,7 +49,8 @@ const tn_op tn_op_gather_elements = {.name = "gather_elements",
                                      .max_inputs = 2,
                                      TN_ATTRS(axis_attrs),
                                      .infer_dtypes = tn_infer_index_dtypes,
-                                     .infer_shapes = infer_gather_elements};
+                                     .infer_shapes = infer_gather_elements,
+                                     .gradient = tn_gradient_gather_elements};
 
 /* The shape of the slices of x that the tuples along the last axis of indices pick. */
 static tenon_status infer_picked(const tn_call *call, int64_t batch_dims, tn_tensor *picked) {

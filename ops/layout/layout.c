@@ -1,5 +1,6 @@
 /* Ops that copy elements to new places. */
 #include "ops/layout/layout.h"
+#include "ops/gradient.h"
 #include "ops/lists.h"
 
 #include <inttypes.h>
@@ -26,7 +27,8 @@ const tn_op tn_op_transpose = {.name = "transpose",
                                .min_inputs = 1,
                                .max_inputs = 1,
                                TN_ATTRS(transpose_attrs),
-                               .infer_shapes = infer_transpose};
+                               .infer_shapes = infer_transpose,
+                               .gradient = tn_gradient_transpose};
 
 static tenon_status infer_concat(const tn_call *call) {
     tn_tensor *out = &call->outputs[0];
@@ -134,7 +136,8 @@ const tn_op tn_op_expand = {.name = "expand",
                             .max_inputs = 2,
                             .shape_inputs = TN_INPUT(1),
                             .infer_dtypes = tn_infer_index_dtypes,
-                            .infer_shapes = infer_expand};
+                            .infer_shapes = infer_expand,
+                            .gradient = tn_gradient_expand};
 
 static tenon_status infer_tile(const tn_call *call) {
     const tn_tensor *x = &call->inputs[0];

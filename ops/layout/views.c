@@ -1,4 +1,5 @@
 /* Ops that give the same bytes another shape. */
+#include "ops/gradient.h"
 #include "ops/layout/layout.h"
 #include "ops/lists.h"
 
@@ -9,7 +10,8 @@ const tn_op tn_op_identity = {.name = "identity",
                               .min_inputs = 1,
                               .max_inputs = 1,
                               .flags = TN_OP_VIEW,
-                              .infer_shapes = tn_infer_like_input};
+                              .infer_shapes = tn_infer_like_input,
+                              .gradient = tn_gradient_view};
 
 static tenon_status fail_reshape(const tn_tensor *x, const tn_tensor *out) {
     return tn_invalid("%s cannot be reshaped to %s", tn_describe(x).text, tn_describe(out).text);
@@ -79,7 +81,8 @@ const tn_op tn_op_reshape = {.name = "reshape",
                              .flags = TN_OP_VIEW,
                              .shape_inputs = TN_INPUT(1),
                              .infer_dtypes = tn_infer_index_dtypes,
-                             .infer_shapes = infer_reshape};
+                             .infer_shapes = infer_reshape,
+                             .gradient = tn_gradient_view};
 
 static tenon_status infer_flatten(const tn_call *call) {
     const tn_tensor *x = &call->inputs[0];
@@ -100,7 +103,8 @@ const tn_op tn_op_flatten = {.name = "flatten",
                              .max_inputs = 1,
                              TN_ATTRS(flatten_attrs),
                              .flags = TN_OP_VIEW,
-                             .infer_shapes = infer_flatten};
+                             .infer_shapes = infer_flatten,
+                             .gradient = tn_gradient_view};
 
 static tenon_status infer_squeeze(const tn_call *call) {
     const tn_tensor *x = &call->inputs[0];
@@ -134,7 +138,8 @@ const tn_op tn_op_squeeze = {.name = "squeeze",
                              .flags = TN_OP_VIEW,
                              .shape_inputs = TN_INPUT(1),
                              .infer_dtypes = tn_infer_index_dtypes,
-                             .infer_shapes = infer_squeeze};
+                             .infer_shapes = infer_squeeze,
+                             .gradient = tn_gradient_view};
 
 static tenon_status infer_unsqueeze(const tn_call *call) {
     const tn_tensor *x = &call->inputs[0];
@@ -158,4 +163,5 @@ const tn_op tn_op_unsqueeze = {.name = "unsqueeze",
                                .flags = TN_OP_VIEW,
                                .shape_inputs = TN_INPUT(1),
                                .infer_dtypes = tn_infer_index_dtypes,
-                               .infer_shapes = infer_unsqueeze};
+                               .infer_shapes = infer_unsqueeze,
+                               .gradient = tn_gradient_view};

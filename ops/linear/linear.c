@@ -1,5 +1,6 @@
 #include "ops/linear/linear.h"
 
+#include "ops/gradient.h"
 #include "ops/linear/onnx.h"
 #include "ops/shapes.h"
 
@@ -54,7 +55,8 @@ const tn_op tn_op_matmul = {.name = "matmul",
                             .dtypes = TN_NUMBER_DTYPES,
                             .same_dtype_inputs = TN_EVERY_INPUT,
                             .infer_dtypes = check_matmul_alpha,
-                            .infer_shapes = infer_matmul};
+                            .infer_shapes = infer_matmul,
+                            .gradient = tn_gradient_matmul};
 
 static tenon_status check_fc_bias(const tn_tensor *bias, int64_t n) {
     bool is_row = bias->rank == 1 || (bias->rank == 2 && tn_dims_agree(bias->dims[0], 1));
@@ -106,7 +108,8 @@ const tn_op tn_op_fc = {.name = "fc",
                         TN_ATTRS(tn_fc_attrs),
                         .dtypes = TN_FLOAT_DTYPES,
                         .same_dtype_inputs = TN_EVERY_INPUT,
-                        .infer_shapes = infer_fc};
+                        .infer_shapes = infer_fc,
+                        .gradient = tn_gradient_fc};
 
 static tenon_status check_attention_perms(const tn_call *call) {
     for (int perm = TN_ATTENTION_Q_PERM; perm <= TN_ATTENTION_OUT_PERM; perm++) {

@@ -1,5 +1,6 @@
 #include "ops/normalize/normalize.h"
 
+#include "ops/gradient.h"
 #include "ops/normalize/onnx.h"
 #include "ops/shapes.h"
 
@@ -11,7 +12,7 @@ static tenon_status infer_softmax(const tn_call *call) {
 
 static const tn_attr_spec softmax_attrs[] = {[TN_SOFTMAX_AXIS] = {.name = "axis", .initial.i = -1}};
 
-#define ALONG_AN_AXIS(op)                                                                          \
+#define ALONG_AN_AXIS(op, rule)                                                                    \
     const tn_op tn_op_##op = {.name = #op,                                                         \
                               .input_names = "x",                                                  \
                               .min_inputs = 1,                                                     \
@@ -19,11 +20,12 @@ static const tn_attr_spec softmax_attrs[] = {[TN_SOFTMAX_AXIS] = {.name = "axis"
                               TN_ATTRS(softmax_attrs),                                             \
                               .dtypes = TN_FLOAT_DTYPES,                                           \
                               .in_place_inputs = TN_INPUT(0),                                      \
-                              .infer_shapes = infer_softmax}
+                              .infer_shapes = infer_softmax,                                       \
+                              .gradient = (rule)}
 
-ALONG_AN_AXIS(softmax);
-ALONG_AN_AXIS(log_softmax);
-ALONG_AN_AXIS(hardmax);
+ALONG_AN_AXIS(softmax, tn_gradient_softmax);
+ALONG_AN_AXIS(log_softmax, tn_gradient_log_softmax);
+ALONG_AN_AXIS(hardmax, NULL);
 
 static bool broadcasts_to(const tn_tensor *operand, const tn_tensor *x) {
     bool fits = operand->rank <= x->rank;

@@ -1,5 +1,6 @@
 #include "ops/reduce/reduce.h"
 
+#include "ops/gradient.h"
 #include "ops/lists.h"
 #include "ops/reduce/onnx.h"
 
@@ -43,7 +44,7 @@ static const tn_attr_spec reduce_attrs[] = {
     [TN_REDUCE_KEEP_DIMS] = {.name = "keep_dims"},
     [TN_REDUCE_NOOP_WITH_EMPTY_AXES] = {.name = "noop_with_empty_axes"}};
 
-#define REDUCTION(op, accepted)                                                                    \
+#define REDUCTION(op, accepted, rule)                                                              \
     const tn_op tn_op_##op = {.name = #op,                                                         \
                               .input_names = "x,axes",                                             \
                               .min_inputs = 1,                                                     \
@@ -52,15 +53,16 @@ static const tn_attr_spec reduce_attrs[] = {
                               .dtypes = (accepted),                                                \
                               .shape_inputs = TN_INPUT(1),                                         \
                               .infer_dtypes = tn_infer_index_dtypes,                               \
-                              .infer_shapes = infer_reduce}
+                              .infer_shapes = infer_reduce,                                        \
+                              .gradient = (rule)}
 
-REDUCTION(reduce_sum, TN_NUMBER_DTYPES);
-REDUCTION(reduce_mean, TN_NUMBER_DTYPES);
-REDUCTION(reduce_prod, TN_NUMBER_DTYPES);
-REDUCTION(reduce_l2, TN_NUMBER_DTYPES);
-REDUCTION(reduce_log_sum_exp, TN_NUMBER_DTYPES);
-REDUCTION(reduce_max, TN_ALL_DTYPES);
-REDUCTION(reduce_min, TN_ALL_DTYPES);
+REDUCTION(reduce_sum, TN_NUMBER_DTYPES, tn_gradient_reduce_sum);
+REDUCTION(reduce_mean, TN_NUMBER_DTYPES, tn_gradient_reduce_mean);
+REDUCTION(reduce_prod, TN_NUMBER_DTYPES, NULL);
+REDUCTION(reduce_l2, TN_NUMBER_DTYPES, NULL);
+REDUCTION(reduce_log_sum_exp, TN_NUMBER_DTYPES, NULL);
+REDUCTION(reduce_max, TN_ALL_DTYPES, NULL);
+REDUCTION(reduce_min, TN_ALL_DTYPES, NULL);
 
 static tenon_status infer_int64(const tn_call *call) {
     call->outputs[0].dtype = TENON_INT64;

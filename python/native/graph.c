@@ -138,6 +138,28 @@ static PyObject *add_op(PyObject *Py_UNUSED(module), PyObject *arguments) {
     return result;
 }
 
+/* Fills the array of gradients, which is as long as that of the xs. */
+static PyObject *add_gradients(PyObject *Py_UNUSED(module), PyObject *arguments) {
+    tenon_graph *graph;
+    int y;
+    PyObject *x_array, *gradient_array;
+    if (!PyArg_ParseTuple(arguments, "O&iOO", graph_from_python, &graph, &y, &x_array,
+                          &gradient_array))
+        return NULL;
+    size_t count = 0;
+    const tenon_value *xs = numbers(x_array, NPY_INT32, &count);
+    tenon_value *gradients = numbers(gradient_array, NPY_INT32, &count);
+    return xs && gradients ? nothing(tenon_gradients(graph, y, xs, count, gradients)) : NULL;
+}
+
+static PyObject *ranks(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arguments)) {
+    int rank = 0, count = 0;
+    PyThreadState *thread = PyEval_SaveThread();
+    tenon_status status = tenon_ranks(&rank, &count);
+    PyEval_RestoreThread(thread);
+    return succeeded(status) ? Py_BuildValue("ii", rank, count) : NULL;
+}
+
 static PyObject *add_output(PyObject *Py_UNUSED(module), PyObject *arguments) {
     tenon_graph *graph;
     const char *name;
@@ -186,6 +208,8 @@ PyMethodDef graph_functions[] = {
     {"add_input", add_input, METH_VARARGS, NULL},
     {"add_constant", add_constant, METH_VARARGS, NULL},
     {"add_op", add_op, METH_VARARGS, NULL},
+    {"add_gradients", add_gradients, METH_VARARGS, NULL},
+    {"ranks", ranks, METH_NOARGS, NULL},
     {"add_output", add_output, METH_VARARGS, NULL},
     {"name_node", name_node, METH_VARARGS, NULL},
     {"value_info", value_info, METH_VARARGS, NULL},

@@ -17,6 +17,7 @@ from ._graph import Value, compile, constant, input
 from ._machine import devices, run_check
 from ._model import Model, ValueInfo, load
 from ._options import device
+from ._train import all_reduce, gradients, ranks
 
 __version__ = _native.version()
 
@@ -34,12 +35,15 @@ __all__ = [
     "UnsupportedError",
     "Value",
     "ValueInfo",
+    "all_reduce",
     "compile",
     "constant",
     "device",
     "devices",
+    "gradients",
     "input",
     "load",
     "ops",
+    "ranks",
     "run_check",
 ]

@@ -206,16 +206,22 @@ def _nodes_in_order(outputs: Iterable[Value]) -> list[Node]:
     return sorted(needed, key=lambda node: node.serial)
 
 
+def write_graph(outputs: Iterable[Value]) -> tuple[_native.Graph, dict[Node, list[int]]]:
+    """A graph of the C API with the nodes that the values need, and each node's outputs there."""
+    graph = _native.create_graph()
+    written: dict[Node, list[int]] = {}
+    for node in _nodes_in_order(outputs):
+        inputs = [_ABSENT if v is None else written[v._node][v._index] for v in node.inputs]
+        written[node] = node.write(graph, inputs)
+    return graph, written
+
+
 def compile(outputs: Mapping[str, Value], **options: Unpack[Options]) -> Model:
     """Makes a model of the named values. Its inputs are those that they depend on."""
     if not isinstance(outputs, Mapping) or not all(isinstance(v, Value) for v in outputs.values()):
         raise InvalidArgumentError('the outputs must map names to values, as in {"y": y}')
     fields = to_fields(options)
-    graph = _native.create_graph()
-    written: dict[Node, list[int]] = {}
-    for node in _nodes_in_order(outputs.values()):
-        inputs = [_ABSENT if v is None else written[v._node][v._index] for v in node.inputs]
-        written[node] = node.write(graph, inputs)
+    graph, written = write_graph(outputs.values())
     for name, value in outputs.items():
         _native.add_output(graph, name, written[value._node][value._index])
     return Model(_native.compile_graph(graph, fields))

@@ -7,6 +7,7 @@ from ._errors import ExecutionError, InvalidArgumentError
 from ._options import scope_device
 
 _WRONG_USAGE = 2
+_LAUNCHER_VARIABLES = ("OMPI_COMM_WORLD_", "PMI_", "PMIX_", "SLURM_STEP_NUM_TASKS")
 
 
 def program_path(name: str) -> str:
@@ -28,14 +29,17 @@ def run_check(device: str | None = None, *, require_gpu: bool = False) -> dict[s
     The checks run in a process of their own; what only this one knows is added to the findings.
     """
     import json
+    import os
     import subprocess
 
     device = scope_device.get() if device is None else device
     line = [program_path("run_check"), "--json", "--verbose"]
     line += [] if device is None else [f"--device={device}"]
     line += ["--require-gpu"] if require_gpu else []
+    # A rank's place in the job is this process's, so the command checks this host alone.
+    alone = {k: v for k, v in os.environ.items() if not k.startswith(_LAUNCHER_VARIABLES)}
     done = subprocess.run(
-        line, capture_output=True, encoding="utf-8", errors="replace", check=False
+        line, env=alone, capture_output=True, encoding="utf-8", errors="replace", check=False
     )
     if done.returncode == _WRONG_USAGE:
         raise InvalidArgumentError(done.stderr.strip())

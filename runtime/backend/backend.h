@@ -32,6 +32,11 @@ typedef struct tn_launch {
     void *stream;     /* for prepare and run on a GPU */
     void *scratch;    /* for run: aligned to TN_ALIGNMENT and uninitialised */
 
+    /* For a TN_OP_COLLECTIVE op, which gets no scratch: each input's device, from create on, and
+     * its stream, from prepare on. */
+    const tn_device *devices;
+    void **streams;
+
     /* For the run of a TN_OP_DATA_DEPENDENT op: give outputs[index] its shape, then call this to
      * get its data. Once for every output. */
     tenon_status (*allocate_output)(struct tn_launch *launch, int index);

@@ -209,6 +209,12 @@ tenon_status tn_graph_add_body(tn_graph *graph, tn_body **body) {
     return status;
 }
 
+void tn_graph_truncate(tn_graph *graph, int node_count, int value_count) {
+    graph->node_count = node_count;
+    while (graph->value_count > value_count)
+        tn_buffer_release(graph->values[--graph->value_count]->buffer);
+}
+
 tenon_status tn_graph_clone(const tn_graph *graph, tn_graph *copy) {
     int id;
     for (int i = 0; i < graph->value_count; i++)

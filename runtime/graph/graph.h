@@ -45,7 +45,13 @@ typedef struct tn_node {
     bool auxiliary;      /* only part of how another node was spelt out, so never pinned */
     tn_name_list *fused; /* the nodes whose work it took over */
     struct tn_body *bodies[TN_MAX_BODIES]; /* of if and loop; else NULL */
+    /* Of a collective node: the device of each input, and of the output at that position. */
+    const tn_device *devices;
 } tn_node;
+
+static inline tn_device tn_node_device(const tn_node *node, int position) {
+    return node->devices ? node->devices[position] : node->placement.device;
+}
 
 /* An input or an output of the graph. */
 typedef struct tn_port {
@@ -112,6 +118,9 @@ tenon_status tn_graph_add_node(tn_graph *graph, const tn_node *node);
 
 /* An empty body, which lives as long as the graph and its clones. */
 tenon_status tn_graph_add_body(tn_graph *graph, tn_body **body);
+
+/* Takes back the latest nodes and values, down to these counts. */
+void tn_graph_truncate(tn_graph *graph, int node_count, int value_count);
 
 /* Moves a constant to memory that is aligned to its element size, unless it is there. */
 tenon_status tn_graph_align_constant(tn_graph *graph, int value);

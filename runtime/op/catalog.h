@@ -9,10 +9,17 @@ typedef struct tn_family {
     const struct tn_onnx_rule *onnx; /* ends with a zeroed row */
 } tn_family;
 
+struct tn_graph;
+struct tn_sweep_rules;
+typedef tenon_status tn_lowering(struct tn_graph *graph, const struct tn_sweep_rules *rules,
+                                 bool optimize);
+
 /* Both lists end with NULL. */
 typedef struct tn_catalog {
     const tn_family *const *families;
     const struct tn_rewrite *const *rewrites; /* tables, each ending with a zeroed row */
+    /* For a placed graph that has collective nodes: spells them out, or sets their `devices`. */
+    tn_lowering *lower_collectives;
 } tn_catalog;
 
 /* NULL if there is no such op. */

@@ -67,8 +67,10 @@ typedef enum tn_op_flags {
     TN_OP_KNOWS_RANKS = 1 << 6,
     /* While simplifying, it is folded only once a reader's rewrites have passed it by. */
     TN_OP_FOLDS_LATE = 1 << 7,
+    /* Output i is on the device of input i, wherever that is. See tn_catalog.lower_collectives. */
+    TN_OP_COLLECTIVE = 1 << 8,
     /* It reads only as much of input 0 as it writes. */
-    TN_OP_PICKS = 1 << 7
+    TN_OP_PICKS = 1 << 9
 } tn_op_flags;
 
 enum { TN_VARIADIC = 1 << 20 };
@@ -76,6 +78,10 @@ enum { TN_VARIADIC = 1 << 20 };
 /* Sets of inputs. Inputs past the 32nd share the last bit. */
 #define TN_INPUT(index) (1U << ((index) < 31 ? (index) : 31))
 #define TN_EVERY_INPUT UINT32_MAX
+
+struct tn_backward;
+struct tn_emitter;
+typedef int tn_gradient_rule(struct tn_backward *back, int input);
 
 typedef struct tn_op {
     const char *name;
@@ -105,6 +111,10 @@ typedef struct tn_op {
      * NULL: then it gives what it can tell and fails only on what is certainly wrong. It reads the
      * data of shape inputs alone, through tn_load_int or tn_load_double. */
     tenon_status (*infer_shapes)(const tn_call *call);
+    /* Optional, for an op with one output. Emits the gradient of one of its float inputs. */
+    tn_gradient_rule *gradient;
+    /* Makes the op shorthand, with no kernels: the builder adds what this emits in its place. */
+    int (*spell)(struct tn_emitter *emit, const int *inputs);
     /* For profiles, if arithmetic and not memory bounds it: the operations of the plain method. */
     double (*count_flops)(const tn_call *call);
 } tn_op;

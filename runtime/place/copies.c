@@ -64,7 +64,7 @@ static tenon_status bring_inputs(copier *copies, tn_node *node) {
             continue;
         const value_state *input = &copies->values[node->inputs[i]];
         bool decides_shape = node->op->shape_inputs & TN_INPUT(i);
-        tn_device device = decides_shape ? TN_HOST : node->placement.device;
+        tn_device device = decides_shape ? TN_HOST : tn_node_device(node, i);
         bool readable = input->shared || (decides_shape && input->home.device.kind == TN_CPU);
         if (device.kind == TN_GPU || !readable)
             TN_TRY(bring(copies, &node->inputs[i], device));
@@ -77,7 +77,7 @@ static tenon_status add_node(copier *copies, tn_node *node, const bool *planned)
     TN_TRY(bring_inputs(copies, node));
     for (int i = 0; i < node->output_count; i++) {
         value_state *output = &copies->values[node->outputs[i]];
-        output->home.device = node->placement.device;
+        output->home.device = tn_node_device(node, i);
         output->shared = planned[node->outputs[i]];
         if ((node->op->flags & TN_OP_VIEW) && node->inputs[0] < copies->value_count)
             output->root = copies->values[node->inputs[0]].root;

@@ -103,6 +103,10 @@ static tenon_status keep_if_served(tn_placer *placer, tn_graph *graph, tn_node *
 
 static tenon_status place_node(tn_placer *placer, tn_graph *graph, tn_node *node, bool planned) {
     tn_placement *placement = &node->placement;
+    if (node->op->flags & TN_OP_COLLECTIVE) {
+        placement->device = node->devices ? node->devices[0] : TN_HOST;
+        return TENON_OK;
+    }
     if (!placement->device.kind) {
         const tn_resolution *resolution;
         TN_TRY(resolve(placer, placement->requested, node->name, &resolution));

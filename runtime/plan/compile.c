@@ -49,6 +49,19 @@ static tenon_status shape_graph(tn_graph *graph, tn_placer *placer, const tn_ten
     return tn_place(placer, graph);
 }
 
+static tenon_status lower_collectives(tn_graph *graph, tn_placer *placer) {
+    const tn_settings *settings = placer->settings;
+    const tn_sweep_rules rules = {settings->catalog, tn_last_resort(settings), tn_is_served,
+                                  placer};
+    for (int n = 0; n < graph->node_count; n++) {
+        if (graph->nodes[n]->op->flags & TN_OP_COLLECTIVE) {
+            TN_TRY(settings->catalog->lower_collectives(graph, &rules, settings->optimize));
+            return tn_place(placer, graph);
+        }
+    }
+    return TENON_OK;
+}
+
 static tenon_status compile_graph(tn_program *program, tn_placer *placer, const tn_tensor *inputs,
                                   bool *matched);
 
@@ -87,6 +100,7 @@ static tenon_status compile_graph(tn_program *program, tn_placer *placer, const 
                                   bool *matched) {
     TN_TRY(shape_graph(&program->graph, placer, inputs, matched));
     TN_TRY(compile_bodies(program, placer, matched));
+    TN_TRY(lower_collectives(&program->graph, placer));
     TN_TRY(tn_program_make_steps(program, placer));
     TN_TRY(tn_program_load_weights(program));
     return tn_program_make_segments(program);

@@ -57,6 +57,15 @@ static tenon_status evaluate(planner *work, const tn_step *step, const tn_call *
     return TENON_OK;
 }
 
+static tenon_status span_devices(planner *work, const tn_node *node, tn_launch *launch) {
+    launch->devices = node->devices;
+    TN_TRY_ALLOC(launch->streams =
+                     tn_pool_alloc(&work->plan->pool, (size_t)node->output_count, sizeof(void *)));
+    for (int i = 0; i < node->output_count; i++)
+        launch->streams[i] = work->streams[work->program->slots[node->outputs[i]].device];
+    return TENON_OK;
+}
+
 static tenon_status add_task(planner *work, const tn_step *step, const tn_call *call) {
     const tn_program_device *device = &work->program->devices[step->device];
     const tn_kernel *kernel = step->kernel;
@@ -72,6 +81,8 @@ static tenon_status add_task(planner *work, const tn_step *step, const tn_call *
                                  .stream = work->streams[step->device]},
                       .step = step,
                       .lane = tn_step_lane(work->program, step)};
+    if (step->node->devices)
+        TN_TRY(span_devices(work, step->node, &task->launch));
     if (tn_outputs_are_empty(call))
         return TENON_OK;
     if (kernel && kernel->plan_bytes)

@@ -51,13 +51,14 @@ static void add_blocks(layout *work, int device, bool foreign) {
     const tn_program *program = work->program;
     for (int t = 0; t < work->plan->task_count; t++) {
         tn_task *task = &work->plan->tasks[t];
-        if (task->step->device != device ||
+        if ((task->step->device != device && !task->launch.devices) ||
             (task->lane != program->devices[device].lane) != foreign)
             continue;
         int s = (int)(task->step - program->steps), first = foreign ? -1 : s;
         for (int i = 0; i < task->launch.call.output_count; i++) {
             int value = task->step->node->outputs[i];
-            if (program->slots[value].storage != TN_IN_ARENA)
+            if (program->slots[value].storage != TN_IN_ARENA ||
+                program->slots[value].device != device)
                 continue;
             size_t bytes = tn_tensor_bytes(&task->launch.call.outputs[i]);
             int last = foreign ? work->segment->end : program->slots[value].last_reader;

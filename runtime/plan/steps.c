@@ -71,19 +71,20 @@ static int adopt_bodies(tn_program *program, const tn_placer *placer, tn_step *s
     return count;
 }
 
-static void fill_slots(tn_program *program, int s) {
+static void fill_slots(tn_program *program, const tn_placer *placer, int s) {
     const tn_step *step = &program->steps[s];
     const tn_node *node = step->node;
     for (int i = 0; i < node->input_count; i++) {
         /* Planned steps and shape inputs read constants that are on the host. */
         bool on_device = step->kind != TN_STEP_PLANNED && !(node->op->shape_inputs & TN_INPUT(i));
         if (on_device && tn_graph_is_constant(&program->graph, node->inputs[i]))
-            program->slots[node->inputs[i]].device = step->device;
+            program->slots[node->inputs[i]].device =
+                find_device(program, placer, tn_node_device(node, i));
     }
     for (int i = 0; i < node->output_count; i++) {
         tn_slot *slot = &program->slots[node->outputs[i]];
         slot->step = slot->last_reader = s;
-        slot->device = step->device;
+        slot->device = find_device(program, placer, tn_node_device(node, i));
         if (step->kind == TN_STEP_VIEW)
             slot->root = program->slots[node->inputs[0]].root;
         else if (step->kind == TN_STEP_PLANNED)
@@ -136,7 +137,7 @@ static tenon_status make_steps(tn_program *program, const tn_placer *placer, con
             bodies += adopt_bodies(program, placer, step);
         else if (step->kind != TN_STEP_COPY && !is_view)
             TN_TRY(choose_kernel(program, placer, node, step));
-        fill_slots(program, s);
+        fill_slots(program, placer, s);
     }
     for (int i = 0; i < graph->output_count; i++) {
         tn_slot *root = &program->slots[program->slots[graph->outputs[i].value].root];

@@ -1,6 +1,6 @@
 #include "tools/check/check.h"
 
-#include "tools/check/report.h"
+#include "tools/check/ranks.h"
 #include "tools/common/flags.h"
 
 #include <stdlib.h>
@@ -53,15 +53,17 @@ int run_check_main(int argc, char **argv) {
     exit_status status;
     if (parse_command_line(&line, argc, argv, &status) &&
         !(status = examine_and_check(r, machine_path))) {
-        if (json)
+        bool prints = r->prediction || check_ranks(r);
+        if (prints && json)
             print_json_report(r);
-        else
+        else if (prints)
             print_text_report(stdout, r, verbose);
-        if (json && verbose)
+        if (prints && json && verbose)
             print_text_report(stderr, r, false);
         status = r->status;
     }
     tenon_diagnosis_free(r->machine.diagnosis);
+    free(r->ranks);
     free(r);
     return status;
 }

@@ -19,6 +19,7 @@ bool is_product(const char *op) {
 /* Weights that arrive as inputs keep the products with the device's libraries. */
 static void check_chain(trial *t) {
     try_chain(t, false);
+    try_training(t, 0, 1);
 }
 
 static void check_convolution(trial *t) {

@@ -66,5 +66,7 @@ extern const check all_checks[];
 
 void try_chain(trial *t, bool constant_weights);
 void try_convolution(trial *t, bool constant_weights);
+/* Data-parallel, if there are several devices or ranks. */
+void try_training(trial *t, int rank, int ranks);
 
 #endif

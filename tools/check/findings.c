@@ -52,8 +52,7 @@ const tenon_finding *finding_at(const report *r, size_t index) {
     return index < (size_t)r->own_finding_count ? &r->own_findings[index].said : NULL;
 }
 
-/* `said.cause` is a format. Returns the cause. */
-static const char *add_finding(report *r, tenon_finding said, ...) {
+const char *add_finding(report *r, tenon_finding said, ...) {
     if (r->own_finding_count == MAX_OWN_FINDINGS)
         return "it failed its check";
     own_finding *finding = &r->own_findings[r->own_finding_count++];

@@ -1,4 +1,4 @@
-#include "tools/check/report.h"
+#include "tools/check/ranks.h"
 #include "tools/common/json.h"
 
 static const char *or_null(const char *text) {
@@ -70,6 +70,16 @@ static void print_check(const check_result *result) {
     fputs("]}", stdout);
 }
 
+static void print_ranks(const report *r) {
+    for (int rank = 0; rank < r->rank_count; rank++) {
+        start_item(rank);
+        print_json_text("\"host\": ", r->ranks[rank].host);
+        printf(", \"ok\": %s", json_bool(!r->ranks[rank].status));
+        print_json_text(", \"verdict\": ", r->ranks[rank].verdict);
+        putchar('}');
+    }
+}
+
 void print_json_report(const report *r) {
     printf("{\n  \"schema\": 1,\n  \"ok\": %s", r->prediction ? "null" : json_bool(!r->status));
     print_json_text(",\n  \"device\": ", or_null(r->device));
@@ -86,5 +96,7 @@ void print_json_report(const report *r) {
         start_item(i);
         print_check(&r->results[i]);
     }
+    fputs("],\n  \"ranks\": [", stdout);
+    print_ranks(r);
     printf("],\n  \"machine\": %s\n}\n", r->machine.diagnosis->facts);
 }

@@ -1,5 +1,5 @@
 /* The report for people. It keeps to one screen by telling alike results once. */
-#include "tools/check/report.h"
+#include "tools/check/ranks.h"
 
 #include <string.h>
 
@@ -138,6 +138,16 @@ static void print_results(FILE *to, const report *r, bool verbose) {
     }
 }
 
+static void print_ranks(FILE *to, const report *r) {
+    for (int rank = 0; rank < r->rank_count;) {
+        const char *verdict = r->ranks[rank].verdict;
+        line said;
+        rank = name_alike_ranks(r, rank, said.text);
+        ADD_TEXT(said.text, ": %s", verdict);
+        print_row(to, "host", said.text);
+    }
+}
+
 void print_text_report(FILE *to, const report *r, bool verbose) {
     print_row(to, "tenon", tenon_version());
     print_machine(to, r);
@@ -145,6 +155,7 @@ void print_text_report(FILE *to, const report *r, bool verbose) {
     if (r->result_count)
         fputc('\n', to);
     print_results(to, r, verbose);
+    print_ranks(to, r);
     for (size_t i = 0; finding_at(r, i); i++) {
         const tenon_finding *finding = finding_at(r, i);
         fprintf(to, "%s%s %s: ", i ? "" : "\n", finding->severity, finding->code);

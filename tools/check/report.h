@@ -34,6 +34,8 @@ typedef struct report {
     char device[NAME_BYTES]; /* where the single-device check ran */
     char verdict[4 * SENTENCE_BYTES];
     exit_status status;
+    struct rank_summary *ranks; /* on rank 0 of several, what each has found */
+    int rank_count;
 } report;
 
 /* Runs every check that the machine allows. */
@@ -43,6 +45,8 @@ void run_checks(report *r);
  * cannot serve, or NULL if it can. */
 const char *explain_result(report *r, const check_result *result);
 void explain_backend(report *r, const backend_facts *backend);
+/* `said.cause` is a format. Returns the cause. */
+const char *add_finding(report *r, tenon_finding said, ...);
 /* The diagnosis's findings and then the report's own; NULL past the last. */
 const tenon_finding *finding_at(const report *r, size_t index);
 

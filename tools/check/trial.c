@@ -141,6 +141,10 @@ void trial_run(trial *t) {
     if (t->result->outcome == PASSED &&
         trial_call(t, tenon_model_compile(t->graph, &options, &model)))
         trial_call(t, tenon_context_create(model, &context));
+    char *plan = NULL;
+    if (context && t->read_plan && trial_call(t, tenon_model_plan(model, TENON_FORMAT_JSON, &plan)))
+        t->read_plan(t, plan);
+    tenon_text_free(plan);
     for (int run = 0; run < RUNS && t->result->outcome == PASSED; run++)
         run_once(t, context);
     tenon_context_free(context);

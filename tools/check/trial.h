@@ -20,6 +20,7 @@ struct trial {
     expectation outputs[MAX_TRIAL_TENSORS];
     size_t input_count, output_count;
     uint32_t seed;
+    void (*read_plan)(trial *t, const char *json); /* optional, for the current graph */
 };
 
 /* The rank and the dimensions, as two arguments. */

@@ -3,6 +3,7 @@
 #ifndef TENON_TOOLS_COMMON_APART_H
 #define TENON_TOOLS_COMMON_APART_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct channel channel;
@@ -18,6 +19,9 @@ typedef struct apart_task {
     void (*receive)(void *user, int kind, const void *data, size_t size);
     void *user;
     int cpu_devices; /* the child's TENON_CPU_DEVICES; 0 to leave it */
+    /* The child gets five times as long, since another rank may be sitting out its own limits, and
+     * runs its exit handlers, one of which takes leave of MPI. */
+    bool joins_ranks;
 } apart_task;
 
 /* Gives NULL if the work came to its end, and otherwise what became of it, such as "crashed
@@ -27,5 +31,7 @@ const char *run_apart(const apart_task *task);
 
 /* The seconds in TENON_CHECK_TIMEOUT, or the default; 0 if it is misspelt. */
 int silence_limit(void);
+
+void name_host(char *name, size_t capacity);
 
 #endif

@@ -16,6 +16,7 @@ enum { FINISHED = -1, LARGEST_MESSAGE = 1 << 24, DEFAULT_SECONDS = 30, MOST_SECO
 
 struct channel {
     int pipe;
+    int seconds; /* of silence that the parent puts up with */
     bool silent;
 };
 
@@ -30,6 +31,12 @@ int silence_limit(void) {
     char *end;
     long seconds = strtol(text, &end, 10);
     return *end || seconds < 1 || seconds > MOST_SECONDS ? 0 : (int)seconds;
+}
+
+void name_host(char *name, size_t capacity) {
+    memset(name, 0, capacity);
+    if (gethostname(name, capacity - 1) != 0 && !*name)
+        snprintf(name, capacity, "unknown");
 }
 
 static void write_all(int file, const char *data, size_t size) {
@@ -57,13 +64,15 @@ static void be_child(const apart_task *task, channel *parent) {
     task->work(task->job, parent);
     fflush(stdout);
     send_message(parent, FINISHED, NULL, 0);
+    if (task->joins_ranks)
+        exit(EXIT_SUCCESS);
     _exit(EXIT_SUCCESS);
 }
 
 static bool read_all(channel *child, char *data, size_t size) {
     while (size > 0) {
         struct pollfd waiting = {.fd = child->pipe, .events = POLLIN};
-        int ready = poll(&waiting, 1, silence_limit() * 1000);
+        int ready = poll(&waiting, 1, child->seconds * 1000);
         child->silent = ready == 0;
         ssize_t got = ready > 0 ? read(child->pipe, data, size) : ready;
         if (got == 0 || (got < 0 && errno != EINTR))
@@ -115,7 +124,7 @@ const char *run_apart(const apart_task *task) {
         be_child(task, &(channel){.pipe = ends[1]});
     }
     close(ends[1]);
-    channel from_child = {.pipe = ends[0]};
+    channel from_child = {ends[0], .seconds = silence_limit() * (task->joins_ranks ? 5 : 1)};
     bool finished = child > 0 && listen_to(&from_child, task);
     int status = child > 0 ? end_child(child, from_child.silent) : 0;
     close(ends[0]);
@@ -123,7 +132,7 @@ const char *run_apart(const apart_task *task) {
         snprintf(fate, sizeof fate, "could not be started (%s)", strerror(cause));
     else if (from_child.silent)
         snprintf(fate, sizeof fate, "gave no answer in %d s (TENON_CHECK_TIMEOUT)",
-                 silence_limit());
+                 from_child.seconds);
     else if (WIFSIGNALED(status))
         snprintf(fate, sizeof fate, "crashed (%s)", strsignal(WTERMSIG(status)));
     else

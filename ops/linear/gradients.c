@@ -1,0 +1,103 @@
+#include "ops/elementwise/elementwise.h"
+#include "ops/gradient.h"
+#include "ops/layout/layout.h"
+#include "ops/linear/linear.h"
+#include "ops/reduce/reduce.h"
+
+#include <string.h>
+
+int tn_gradient_matmul(tn_backward *back, int input) {
+    tn_emitter *emit = back->emit;
+    const tn_node *node = back->node;
+    int operands[2], g = back->gradient;
+    bool is_vector[2], flipped[2];
+    /* A vector becomes a row on the left and a column on the right. */
+    for (int i = 1; i >= 0; i--) {
+        operands[i] = node->inputs[i];
+        is_vector[i] = tn_required_rank(emit, tn_emitted(emit, operands[i])) == 1;
+        flipped[i] = !is_vector[i] && node->attrs[TN_MATMUL_TRANSPOSE_X + i].i;
+        if (is_vector[i]) {
+            operands[i] = tn_spell_unsqueeze(emit, operands[i], TN_INTS(i - 2));
+            g = tn_spell_unsqueeze(emit, g, TN_INTS(i - 2));
+        }
+    }
+    if (emit->status != TENON_OK)
+        return TN_NO_VALUE;
+    int other = operands[1 - input];
+    bool own_flip = flipped[input], other_flip = flipped[1 - input] == own_flip;
+    double alpha = node->attrs[TN_MATMUL_ALPHA].f;
+    int gradient = own_flip == (input == 1)
+                       ? tn_spell_matmul(emit, g, other, own_flip, other_flip, alpha)
+                       : tn_spell_matmul(emit, other, g, other_flip, own_flip, alpha);
+    tn_tensor batch = *tn_emitted(emit, other);
+    batch.dims[batch.rank - 1] = batch.dims[batch.rank - 2] = 1;
+    gradient = tn_undo_broadcast(emit, gradient, operands[input], &batch);
+    return is_vector[input] ? tn_give_shape_of(emit, gradient, node->inputs[input]) : gradient;
+}
+
+/* The fc again, on its first inputs and without its activation. It runs only if a rule reads it. */
+static int repeat_plainly(const tn_backward *back, int input_count) {
+    tn_attr attrs[TN_MAX_ATTRS];
+    memcpy(attrs, back->node->attrs, (size_t)tn_op_fc.attr_count * sizeof *attrs);
+    attrs[TN_EPILOGUE_ACTIVATION].i = TN_ACTIVATION_NONE;
+    return tn_emit(back->emit, &tn_op_fc, attrs, back->node->inputs, input_count);
+}
+
+static int pass_activation(const tn_backward *back) {
+    static const tn_op *const ops[] = {[TN_ACTIVATION_RELU] = &tn_op_relu,
+                                       [TN_ACTIVATION_GELU] = &tn_op_gelu,
+                                       [TN_ACTIVATION_GELU_TANH] = &tn_op_gelu_tanh,
+                                       [TN_ACTIVATION_CLIP] = &tn_op_clip,
+                                       [TN_ACTIVATION_LEAKY_RELU] = &tn_op_leaky_relu,
+                                       [TN_ACTIVATION_SIGMOID] = &tn_op_sigmoid,
+                                       [TN_ACTIVATION_TANH] = &tn_op_tanh,
+                                       [TN_ACTIVATION_HARD_SIGMOID] = &tn_op_hard_sigmoid,
+                                       [TN_ACTIVATION_HARD_SWISH] = &tn_op_hard_swish,
+                                       [TN_ACTIVATION_SILU] = &tn_op_silu};
+    const tn_node *fc = back->node;
+    const tn_op *op = ops[fc->attrs[TN_EPILOGUE_ACTIVATION].i];
+    if (!op)
+        return back->gradient;
+    int before = repeat_plainly(back, fc->input_count);
+    const tn_attr *parameters = &fc->attrs[TN_EPILOGUE_ALPHA];
+    /* clip takes its parameters as inputs, and the others as attributes. */
+    int inputs[] = {before, tn_spell_number(back->emit, before, parameters[0].f),
+                    tn_spell_number(back->emit, before, parameters[1].f)};
+    tn_node activation = {.op = op,
+                          .attrs = parameters,
+                          .inputs = inputs,
+                          .outputs = fc->outputs,
+                          .input_count = op->max_inputs,
+                          .output_count = 1};
+    return op->gradient(&(tn_backward){back->emit, &activation, back->gradient, TN_NO_VALUE}, 0);
+}
+
+static int as_matrix(const tn_backward *back, int x) {
+    if (tn_emitted(back->emit, x)->rank == 2)
+        return x;
+    return tn_emit(back->emit, &tn_op_flatten, &back->node->attrs[TN_FC_IN_NUM_COL_DIMS], &x, 1);
+}
+
+int tn_gradient_fc(tn_backward *back, int input) {
+    tn_emitter *emit = back->emit;
+    const int *inputs = back->node->inputs;
+    if (back->shared == TN_NO_VALUE)
+        back->shared = pass_activation(back);
+    int g = back->shared;
+    if (back->node->input_count > TN_PRODUCT_ADDEND && inputs[TN_PRODUCT_ADDEND] != TN_NO_VALUE) {
+        int product = repeat_plainly(back, TN_PRODUCT_ADDEND), addend = inputs[TN_PRODUCT_ADDEND];
+        if (input == TN_PRODUCT_ADDEND)
+            return tn_undo_broadcast(emit, g, addend, tn_emitted(emit, product));
+        g = tn_undo_broadcast(emit, g, product, tn_emitted(emit, addend));
+    }
+    g = as_matrix(back, g);
+    bool flipped = back->node->attrs[TN_FC_TRANSPOSE_WEIGHT].i;
+    if (input == TN_PRODUCT_WEIGHT) {
+        int x = as_matrix(back, inputs[TN_PRODUCT_X]);
+        return tn_spell_matmul(emit, flipped ? g : x, flipped ? x : g, true, false, 1);
+    }
+    int flat = input == TN_PRODUCT_BIAS
+                   ? tn_spell_reduce(emit, &tn_op_reduce_sum, g, false, TN_INTS(0))
+                   : tn_spell_matmul(emit, g, inputs[TN_PRODUCT_WEIGHT], false, !flipped, 1);
+    return tn_give_shape_of(emit, flat, inputs[input]);
+}
