@@ -26,20 +26,29 @@ tenon_status tn_load_linked_libraries(const tn_machine *machine, int cuda) {
     return load(tn_file_exists(path) ? path : cublas->path, &library);
 }
 
-static tenon_status open_cudnn(const tn_probe *probe, int cuda, int index, void **library) {
+static tenon_status open_optional(const tn_probe *probe, tn_library kind, const char *title,
+                                  int cuda, void **library) {
     const tn_machine *machine = probe->machine;
-    int found = tn_machine_find_library(machine, TN_CUDNN, cuda);
+    int found = tn_machine_find_library(machine, kind, cuda);
     if (found < 0)
-        return unavailable("cuDNN is not installed: there is no %s [library_missing]",
-                           tn_library_soname(TN_CUDNN, cuda).text);
+        return unavailable("%s is not installed: there is no %s [library_missing]", title,
+                           tn_library_soname(kind, cuda).text);
     const tn_library_facts *file = &machine->libraries[found];
     if (*file->damage)
         return unavailable("%s is damaged: %s [library_corrupt]", file->path, file->damage);
     TN_TRY(load(file->path, library));
-    tn_probe_library_version(probe, TN_CUDNN, cuda);
+    tn_probe_library_version(probe, kind, cuda);
     if (file->cuda && tn_cuda_major(file->cuda) != cuda)
-        return unavailable("%s is cuDNN for CUDA %d, not %d [library_mismatch]", file->path,
+        return unavailable("%s is %s for CUDA %d, not %d [library_mismatch]", file->path, title,
                            file->cuda / 1000, cuda / 1000);
+    return TENON_OK;
+}
+
+static tenon_status open_cudnn(const tn_probe *probe, int cuda, int index, void **library) {
+    const tn_machine *machine = probe->machine;
+    TN_TRY(open_optional(probe, TN_CUDNN, "cuDNN", cuda, library));
+    const tn_library_facts *file =
+        &machine->libraries[tn_machine_find_library(machine, TN_CUDNN, cuda)];
     int capability = machine->gpus[tn_machine_find_gpu(machine, index)].capability;
     int least = tn_cudnn_least_capability(file->version);
     if (capability < least)
@@ -53,8 +62,9 @@ static tenon_status open_cudnn(const tn_probe *probe, int cuda, int index, void 
 tenon_status tn_find_gpu_functions(const tn_probe *probe, int cuda, int index, const char *library,
                                    const char *const *names, tn_function *functions) {
     void *opened;
-    TN_TRY(strcmp(library, "cudnn") == 0 ? open_cudnn(probe, cuda, index, &opened)
-                                         : load(TN_DRIVER_LIBRARY, &opened));
+    TN_TRY(strcmp(library, "cudnn") == 0  ? open_cudnn(probe, cuda, index, &opened)
+           : strcmp(library, "nccl") == 0 ? open_optional(probe, TN_NCCL, "NCCL", cuda, &opened)
+                                          : load(TN_DRIVER_LIBRARY, &opened));
     for (int i = 0; names[i]; i++)
         if (!functions[i] && !(functions[i] = tn_library_function(opened, names[i])))
             return unavailable("the %s library lacks %s [library_mismatch]", library, names[i]);

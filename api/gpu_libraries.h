@@ -8,7 +8,7 @@
  * them and not what the loader would find. */
 tenon_status tn_load_linked_libraries(const tn_machine *machine, int cuda);
 
-/* As a tn_function_finder, for the libraries "driver" and "cudnn". */
+/* As a tn_function_finder, for the libraries "driver", "cudnn" and "nccl". */
 tenon_status tn_find_gpu_functions(const tn_probe *probe, int cuda, int index, const char *library,
                                    const char *const *names, tn_function *functions);
 

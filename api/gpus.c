@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+#include <stdio.h>
+#include <string.h>
+
 static tn_machine machine;
 static long probed_by; /* the process; 0 before the probe */
 static const tn_probe probe = {.machine = &machine, .find_plugin = tn_plugin_find};
@@ -31,15 +34,16 @@ tenon_status tn_diagnose_process(tn_device wanted, tn_diagnosis *diagnosis) {
 
 static const char *find_functions(int index, const char *library, const char *const *names,
                                   tn_function *functions) {
-    static char problems[TN_MAX_GPUS][2 * TN_FACT_BYTES];
+    static char problems[2][TN_MAX_GPUS][2 * TN_FACT_BYTES];
+    char *problem = problems[strcmp(library, "nccl") == 0][index];
     tn_global_lock();
     bool found =
         tn_find_gpu_functions(&probe, plugin_cuda, index, library, names, functions) == TENON_OK;
     /* Another thread may be reading it. A library does not change, so the first reason stands. */
-    if (!found && !*problems[index])
-        TN_SET_TEXT(problems[index], "%s", tn_error_message());
+    if (!found && !*problem)
+        (void)snprintf(problem, sizeof **problems, "%s", tn_error_message());
     tn_global_unlock();
-    return found ? NULL : problems[index];
+    return found ? NULL : problem;
 }
 
 /* The plugin's message quotes the runtime's error number. */

@@ -1,4 +1,5 @@
 /* Joins the rows of support.h to their code, which it calls with the right GPU current. */
+#include "backends/cuda/all_reduce.h"
 #include "backends/cuda/convolution.h"
 #include "backends/cuda/kernels/kernels.h"
 #include "backends/cuda/support.h"
@@ -89,7 +90,7 @@ static const tn_device_ops device = {.open = cuda_open,
                                      .replay = cuda_replay,
                                      .free_recording = cuda_free_recording,
                                      .alignment = CUDA_ALIGNMENT};
-static const tn_kernel *const families[] = {rows, NULL};
+static const tn_kernel *const families[] = {rows, cuda_all_reduce_kernels, NULL};
 static const tn_backend backend = {
     .name = "cuda", .families = families, .start = start, .device = &device};
 

@@ -1,4 +1,4 @@
-/* Every function of NVIDIA's that the plugin calls. CUDA 11 has them all; NCCL is not used.
+/* Every function of NVIDIA's that the plugin calls. CUDA 11 has them all.
  *
  * cudart, linked:
  *   cudaSetDevice, cudaRuntimeGetVersion,
@@ -21,7 +21,7 @@
  *
  * NVTX, from its header alone: nvtxRangePushA, nvtxRangePop.
  *
- * The two lists below are looked up at run time. */
+ * The lists below are looked up at run time. */
 #ifndef TENON_BACKENDS_CUDA_NVIDIA_H
 #define TENON_BACKENDS_CUDA_NVIDIA_H
 
@@ -31,6 +31,11 @@
 /* From the driver. They undo cudaSetDevice without starting a GPU that nobody asked for, as
  * setting the former device would. The former context may be NULL. */
 #define CUDA_DRIVER_FUNCTIONS(X) X(cuCtxGetCurrent) X(cuCtxSetCurrent)
+
+/* For float32 sums among the GPUs of one process. */
+#define CUDA_NCCL_FUNCTIONS(X)                                                                     \
+    X(ncclGetErrorString)                                                                          \
+    X(ncclCommInitAll) X(ncclCommDestroy) X(ncclGroupStart) X(ncclGroupEnd) X(ncclAllReduce)
 
 /* For graphs of one forward convolution, float32 and channels first, chosen by heuristics and
  * filtered by numerical notes. */

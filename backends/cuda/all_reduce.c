@@ -1,0 +1,104 @@
+/* NCCL is loaded when a model first asks for an all-reduce. These few declarations are the same in
+ * every NCCL 2, so the build needs no header of it. */
+#include "backends/cuda/all_reduce.h"
+
+#include "backends/cuda/gpu.h"
+
+#include <stdatomic.h>
+
+enum { NCCL_SUM = 0, NCCL_FLOAT32 = 7 };
+typedef struct ncclComm *communicator;
+
+#define NAME(function) #function,
+#define PLACE(function) function##_place,
+enum { CUDA_NCCL_FUNCTIONS(PLACE) FUNCTION_COUNT };
+static tn_function functions[FUNCTION_COUNT];
+
+typedef const char *ncclGetErrorString_type(int result);
+typedef int ncclCommInitAll_type(communicator *made, int count, const int *gpus);
+typedef int ncclCommDestroy_type(communicator member);
+typedef int ncclGroupStart_type(void);
+typedef int ncclGroupEnd_type(void);
+typedef int ncclAllReduce_type(const void *from, void *to, size_t count, int type, int operation,
+                               communicator member, cudaStream_t queue);
+#define NCCL(function) ((function##_type *)functions[function##_place])
+
+/* All the contexts of a model share one. */
+typedef struct clique {
+    atomic_bool busy;
+    int first_gpu, count;
+    communicator members[];
+} clique;
+
+static tenon_status check(int result, const char *call) {
+    if (result == 0)
+        return TENON_OK;
+    return tn_fail(TENON_RUNTIME_ERROR, "%s failed with result %d: %s; NCCL_DEBUG=WARN tells more",
+                   call, result, NCCL(ncclGetErrorString)(result));
+}
+
+static const char *supports(const tn_launch *launch) {
+    static const char *const names[] = {CUDA_NCCL_FUNCTIONS(NAME) NULL};
+    return cuda_find_functions(launch->device.index, "nccl", names, functions);
+}
+
+static tenon_status create(tn_launch *launch) {
+    int count = launch->call.input_count;
+    clique *team = tn_alloc_zeroed(1, sizeof *team + (size_t)count * sizeof(communicator));
+    TN_TRY_ALLOC(launch->state = team);
+    int *gpus = tn_alloc_zeroed((size_t)count, sizeof *gpus);
+    TN_TRY_ALLOC(gpus);
+    for (int i = 0; i < count; i++)
+        gpus[i] = launch->devices[i].index;
+    tenon_status status;
+    team->first_gpu = gpus[0];
+    CUDA_ON(team->first_gpu, status,
+            check(NCCL(ncclCommInitAll)(team->members, count, gpus), "ncclCommInitAll"));
+    team->count = status == TENON_OK ? count : 0;
+    tn_free(gpus);
+    return status;
+}
+
+/* One thread that drives several GPUs must group its calls, or the first would wait for ever. */
+static tenon_status enqueue(const tn_launch *launch, const clique *team) {
+    const tn_call *call = &launch->call;
+    int result = 0;
+    TN_TRY(check(NCCL(ncclGroupStart)(), "ncclGroupStart"));
+    for (int i = 0; result == 0 && i < team->count; i++)
+        result = NCCL(ncclAllReduce)(call->inputs[i].data, call->outputs[i].data,
+                                     (size_t)tn_element_count(call->inputs), NCCL_FLOAT32, NCCL_SUM,
+                                     team->members[i], ((cuda_stream *)launch->streams[i])->queue);
+    int ended = NCCL(ncclGroupEnd)();
+    return result ? check(result, "ncclAllReduce") : check(ended, "ncclGroupEnd");
+}
+
+static tenon_status run(tn_launch *launch) {
+    clique *team = launch->state;
+    tenon_status status;
+    while (atomic_exchange(&team->busy, true))
+        continue; /* Another thread's turn lasts only while it enqueues. */
+    CUDA_ON(team->first_gpu, status, enqueue(launch, team));
+    team->busy = false;
+    return status;
+}
+
+static void dissolve(void *state) {
+    const clique *team = state;
+    for (int i = 0; i < team->count; i++)
+        (void)NCCL(ncclCommDestroy)(team->members[i]);
+}
+
+static void destroy(void *state) {
+    cuda_clean_up(((clique *)state)->first_gpu, dissolve, state);
+    tn_free(state);
+}
+
+const tn_kernel cuda_all_reduce_kernels[] = {
+    {.op = "all_reduce",
+     .dtypes = TN_FLOAT32_ONLY,
+     .supports = supports,
+     .create = create,
+     .run = run,
+     .destroy = destroy},
+    {0},
+};
