@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .engines import TOLERANCE, Run
 from .inputs import Tensors, features, gpt2_step, images, sentences, spectrogram
+from .media_inputs import WAVEFORM_TOLERANCE, audio_frame, page, phonemes
 from .models import WRITERS, model_path
 from .models.exported import exported_path
 
@@ -81,6 +82,9 @@ ROWS = {
     "vit": Row("vit", lambda: images(1), 1.1),
     # ONNX Runtime's own result is over 1e-4 from float64's; the tests hold tenon to that one.
     "whisper-encoder": Row("whisper_encoder", spectrogram, 1.1, tolerance=5e-4),
+    "piper": Row("piper", phonemes, 1.1, tolerance=WAVEFORM_TOLERANCE),
+    "silero-vad": Row("silero_vad", audio_frame, 1.1),
+    "ocr-detector": Row("ocr_detector", lambda: page(736, 736), 1.1),
     "three-ops": Row("three_ops", lambda: features(1, 8), 1, in_fp32=False),
     "three-ops-c": Row("three_ops", lambda: features(1, 8), 5, in_fp32=False, from_c=True),
 }

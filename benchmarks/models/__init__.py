@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from . import small, vision
+from . import published, small, vision
 from .hub import CACHE, download
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
@@ -19,6 +19,10 @@ WRITERS: dict[str, Callable[[], bytes]] = {
     "lstm": small.lstm,
     "mlp": small.mlp,
     "three_ops": small.three_ops,
+    "piper": published.piper,
+    "silero_vad": published.silero_vad,
+    "ocr_detector": published.ocr_detector,
+    "magika": published.magika,
 }
 
 
