@@ -49,6 +49,22 @@ const kernel_case media_cases[] = {
      "mode=linear coordinate_transformation_mode=tf_crop_and_resize extrapolation_value=7"},
     {"resize", "[3,5] - $[2]=1,1", "mode=linear"},
 
+    {"average_pool", "[2,33,31,70]",
+     LAST "kernel_shape=3,4 strides=2,3 pads=1,2,0,1 ceil_mode=1 count_include_pad=1"},
+    {"average_pool", "[2,9,11,1]", LAST "kernel_shape=3,2 dilations=2,3 pads=3,2,4,3"},
+    {"average_pool", "[1,4,5,6,3]", LAST "kernel_shape=2,3,2 pads=0,2,0,0,2,1"},
+    {"average_pool", "[2,301,19]", LAST "kernel_shape=100 strides=67"},
+
+    {"log softplus elu sin cos", "[70001]~-40:40"},
+    {"log sin cos", "[20001]~0:32768"},
+    {"log", "[20001]~0.5:2"},
+    {"log softplus sin cos", "[8]=1e-45,1e-39,1.2e-38,5e-20,1,2e19,3.4e38,-3.4e38"},
+    {"elu", "[37]~-4:4", "alpha=0.3"},
+    {"pow", "[3,37]! $[]=3"},
+    {"pow", "[3,37]~-3:3 $int64[1]=8"},
+    {"pow", "[7]=-inf,-1,-0,0.3,9,inf,nan $[]=0.5"},
+    {"prelu", "[2,7,9,19]! $[19]"},
+
     {COMPARISONS, "[300,1]=1,2,3 [131]=3,1,2,2", .dtypes = F32_I32},
     {COMPARISONS, "[3,131]=1,2,3,2 [3,1]=2,1,3", .dtypes = F32_I32},
     {COMPARISONS, "[3,131]! [131]!"},

@@ -17,10 +17,15 @@ from test_fusions import needs_simd
 pytestmark = pytest.mark.filterwarnings("error::tenon.TenonWarning")
 
 VOICE_RATE = 22050
+PROGRAM = b"".join(b"int times_%d(int x) {\n    return %d * x;\n}\n\n" % (i, i) for i in range(60))
+TABLE = b"".join(b"%d,item %d,%.2f\n" % (i, i * 37 % 101, i / 7) for i in range(200))
 INPUTS = {
     "piper": lambda: [phonemes(SENTENCE[:9]), phonemes(), phonemes(SENTENCE[:9][::-1])],
     "ocr_detector": lambda: [page(160, 320), page(256, 96, seed=1), page(160, 320, seed=2)],
-    "magika": lambda: [file_bytes(b"int main(void);\n"), file_bytes(b"a,b\n1,2\n", b"\x00\xff")],
+    "magika": lambda: [
+        file_bytes(PROGRAM),
+        file_bytes(TABLE, np.random.default_rng(0).bytes(2048)),
+    ],
 }
 
 

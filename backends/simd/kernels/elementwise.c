@@ -48,15 +48,21 @@ static tenon_status run_binary(tn_launch *launch) {
     return TENON_OK;
 }
 
-static const char *supports_pow(const tn_launch *launch) {
-    const tn_tensor *exponent = &launch->call.inputs[1];
-    const bool squares = exponent->data && tn_element_count(exponent) == 1 &&
-                         tn_load_double(exponent->dtype, exponent->data, 0) == 2.0;
-    return squares ? NULL : "its only exponent is a constant 2";
+static double exponent_of(const tn_call *call) {
+    const tn_tensor *exponent = &call->inputs[1];
+    const bool single = exponent->data && tn_element_count(exponent) == 1;
+    return single ? tn_load_double(exponent->dtype, exponent->data, 0) : NAN;
 }
 
-static tenon_status run_square(tn_launch *launch) {
-    return map_input(launch, (simd_function){.kind = SIMD_SQUARE});
+static const char *supports_pow(const tn_launch *launch) {
+    const double exponent = exponent_of(&launch->call);
+    return exponent == 0.5 || (exponent >= 1 && exponent <= 8 && exponent == floor(exponent))
+               ? NULL
+               : "its exponent is a constant: one half, or a whole number from 1 to 8";
+}
+
+static tenon_status run_pow(tn_launch *launch) {
+    return map_input(launch, (simd_function){SIMD_POWER, (float)exponent_of(&launch->call), 0.0F});
 }
 
 enum { SUM_PIECE = 1024 };
@@ -140,6 +146,11 @@ const tn_kernel simd_elementwise_kernels[] = {
     UNARY("erf", SIMD_ERF),
     UNARY("sqrt", SIMD_SQRT),
     UNARY("exp", SIMD_EXP),
+    UNARY("log", SIMD_LOG),
+    UNARY("softplus", SIMD_SOFTPLUS),
+    UNARY("elu", SIMD_ELU),
+    UNARY("sin", SIMD_SIN),
+    UNARY("cos", SIMD_COS),
     UNARY("neg", SIMD_NEGATE),
     UNARY("abs", SIMD_ABS),
     UNARY("reciprocal", SIMD_RECIPROCAL),
@@ -149,9 +160,10 @@ const tn_kernel simd_elementwise_kernels[] = {
     BINARY("div", SIMD_DIVIDE),
     BINARY("max", SIMD_MAXIMUM),
     BINARY("min", SIMD_MINIMUM),
+    BINARY("prelu", SIMD_PRELU),
     {.op = "relu", .dtypes = TN_FLOAT32_ONLY, .run = run_relu},
     {.op = "clip", .dtypes = TN_FLOAT32_ONLY, .run = run_clip},
-    {.op = "pow", .dtypes = TN_FLOAT32_ONLY, .supports = supports_pow, .run = run_square},
+    {.op = "pow", .dtypes = TN_FLOAT32_ONLY, .supports = supports_pow, .run = run_pow},
     {.op = "sum", .dtypes = TN_FLOAT32_ONLY, .run = run_sum},
     {.op = "where",
      .plan_bytes = sizeof(simd_walk),

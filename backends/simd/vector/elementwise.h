@@ -3,7 +3,7 @@
 #define TENON_SIMD_VECTOR_ELEMENTWISE_H
 
 #include "backends/simd/vector/routines.h"
-#include "backends/simd/vector/vec_math.h"
+#include "backends/simd/vector/vec_series.h"
 
 VEC_INLINE vec hard_sigmoid(vec x, float alpha, float beta) {
     return vec_clip(vec_fma(x, vec_set(alpha), vec_set(beta)), 0.0F, 1.0F);
@@ -33,8 +33,18 @@ VEC_INLINE vec apply_function(simd_function_kind kind, float alpha, float beta, 
         return vec_erf(x);
     case SIMD_EXP:
         return vec_exp(x);
-    case SIMD_SQUARE:
-        return vec_mul(x, x);
+    case SIMD_POWER:
+        return vec_power(x, alpha);
+    case SIMD_LOG:
+        return vec_log(x);
+    case SIMD_SOFTPLUS:
+        return vec_softplus(x);
+    case SIMD_ELU:
+        return vec_elu(x, alpha);
+    case SIMD_SIN:
+        return vec_sine(x, false);
+    case SIMD_COS:
+        return vec_sine(x, true);
     case SIMD_SQRT:
         return vec_sqrt(x);
     case SIMD_RECIPROCAL:
@@ -80,7 +90,12 @@ static void map(const simd_function *function, simd_matrix in, float *out) {
         MAP_CASE(SIMD_GELU_TANH);
         MAP_CASE(SIMD_ERF);
         MAP_CASE(SIMD_EXP);
-        MAP_CASE(SIMD_SQUARE);
+        MAP_CASE(SIMD_POWER);
+        MAP_CASE(SIMD_LOG);
+        MAP_CASE(SIMD_SOFTPLUS);
+        MAP_CASE(SIMD_ELU);
+        MAP_CASE(SIMD_SIN);
+        MAP_CASE(SIMD_COS);
         MAP_CASE(SIMD_SQRT);
         MAP_CASE(SIMD_RECIPROCAL);
         MAP_CASE(SIMD_NEGATE);
@@ -149,6 +164,8 @@ VEC_INLINE vec apply_operator(simd_operator op, vec a, vec b) {
         return vec_mul(a, b);
     case SIMD_DIVIDE:
         return vec_div(a, b);
+    case SIMD_PRELU:
+        return vec_select(vec_less(a, vec_zero()), vec_mul(a, b), a);
     case SIMD_MAXIMUM:
         return vec_max(a, b);
     default:
@@ -183,6 +200,7 @@ static void combine(simd_operator op, const simd_operand *a, const simd_operand 
         COMBINE_CASE(SIMD_DIVIDE);
         COMBINE_CASE(SIMD_MAXIMUM);
         COMBINE_CASE(SIMD_MINIMUM);
+        COMBINE_CASE(SIMD_PRELU);
     }
 }
 

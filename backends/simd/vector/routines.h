@@ -27,7 +27,12 @@ typedef enum simd_function_kind {
     SIMD_GELU_TANH,
     SIMD_ERF,
     SIMD_EXP,
-    SIMD_SQUARE,
+    SIMD_POWER, /* by alpha: one half, or small, whole and positive */
+    SIMD_LOG,
+    SIMD_SOFTPLUS,
+    SIMD_ELU,
+    SIMD_SIN,
+    SIMD_COS,
     SIMD_SQRT,
     SIMD_RECIPROCAL,
     SIMD_NEGATE,
@@ -46,6 +51,7 @@ typedef enum simd_operator {
     SIMD_DIVIDE,
     SIMD_MAXIMUM,
     SIMD_MINIMUM,
+    SIMD_PRELU, /* the second operand is the slope below zero */
 } simd_operator;
 
 /* Rows of floats that start `stride` floats apart. */

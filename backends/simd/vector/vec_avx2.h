@@ -46,6 +46,10 @@ VEC_INLINE vec vec_bits_to_exponent(vec x) {
     return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 23));
 }
 
+VEC_INLINE vec vec_bits_as_number(vec x) {
+    return _mm256_cvtepi32_ps(_mm256_castps_si256(x));
+}
+
 VEC_INLINE vec vec_swap_lanes(vec x, int distance) {
     switch (distance) {
     case 4:

@@ -48,6 +48,11 @@ VEC_INLINE vec vec_bits_to_exponent(vec x) {
     return _mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(x), 23));
 }
 
+/* The bits of each lane, read as an int32. */
+VEC_INLINE vec vec_bits_as_number(vec x) {
+    return _mm512_cvtepi32_ps(_mm512_castps_si512(x));
+}
+
 /* Exchanges lanes i and i ^ distance. */
 VEC_INLINE vec vec_swap_lanes(vec x, int distance) {
     switch (distance) {
