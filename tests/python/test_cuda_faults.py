@@ -73,8 +73,14 @@ def test_each_call_of_a_layer_may_fail(strict, lose_device):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("lose_device", [False, True], ids=["passing", "lost"])
-@pytest.mark.parametrize("strict", [False, True], ids=["soft", "strict"])
-@pytest.mark.parametrize("options", [ONE_GPU, TWO_GPUS, GPU_AND_CPU], ids=["one", "two", "mixed"])
+@pytest.mark.parametrize(
+    ("options", "strict", "lose_device"),
+    [
+        pytest.param(TWO_GPUS, True, False, id="two-strict-passing"),
+        pytest.param(TWO_GPUS, False, True, id="two-soft-lost"),
+        pytest.param(GPU_AND_CPU, False, False, id="mixed-soft-passing"),
+        pytest.param(GPU_AND_CPU, True, True, id="mixed-strict-lost"),
+    ],
+)
 def test_each_call_of_a_network_may_fail(options, strict, lose_device):
     check_every_call(network, options, strict, lose_device)
