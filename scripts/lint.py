@@ -39,10 +39,14 @@ def run_tool(tool: str, options: Sequence[str], files: Sequence[Path]) -> bool:
 def write_compile_commands(build: Path) -> set[Path]:
     """Writes build/lint with one command for each C file, and returns those files."""
     entries = json.loads((build / "compile_commands.json").read_text())
-    unique = {Path(entry["file"]).resolve(): entry for entry in entries}
+    # The rig compiles one C++ file around each library's device code, so all of its commands count.
+    unique = {
+        (Path(entry["file"]).resolve(), entry["file"].endswith(".cpp") and entry["command"]): entry
+        for entry in entries
+    }
     (build / "lint").mkdir(exist_ok=True)
     (build / "lint" / "compile_commands.json").write_text(json.dumps(list(unique.values())))
-    return set(unique)
+    return {file for file, _ in unique}
 
 
 def copy_openmp_header(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Runs a model once for each CUDA call that it makes, with that call failing. Needs the rig."""
 
+import contextlib
 import ctypes
 import gc
 import json
@@ -62,6 +63,10 @@ def in_child(*arguments):
 def sweep(lose_device, *subject):
     """The first report is that of a trial in which nothing fails."""
     gc.freeze()
+    # Loading the real cuDNN takes longer than a trial, and does not start CUDA.
+    for part in ("graph", "heuristic", "engines_precompiled", "engines_runtime_compiled"):
+        with contextlib.suppress(OSError):
+            ctypes.CDLL(f"libcudnn_{part}.so.9")
     sound = in_child(0, False, *subject)
     calls = range(1, sum(sound["calls"].values()) + 1)
     return [sound, *(in_child(nth, lose_device, *subject) for nth in calls)]

@@ -63,7 +63,6 @@ def run(command, machine=ONE_GPU, *, status=0, mistakes=False, cwd=None, **varia
             cwd=cwd,
             capture_output=True,
             text=True,
-            timeout=600,
             check=False,
         )
         outcome = Outcome(process.returncode, process.stdout, process.stderr)

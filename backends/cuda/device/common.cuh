@@ -10,10 +10,10 @@
 
 /* Grids are bounded, so every kernel loops. The products are 64-bit, since 32 would wrap. */
 #define FOR_EACH_ELEMENT(i, count)                                                                 \
-    for (int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; i < (count);                  \
-         i += (int64_t)gridDim.x * blockDim.x)
-#define FOR_EACH_LINE(i, count) for (int64_t i = blockIdx.x; i < (count); i += gridDim.x)
-#define FOR_EACH_TERM(i, count) for (int64_t i = threadIdx.x; i < (count); i += blockDim.x)
+    for (int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; (i) < (count);                \
+         (i) += (int64_t)gridDim.x * blockDim.x)
+#define FOR_EACH_LINE(i, count) for (int64_t i = blockIdx.x; (i) < (count); (i) += gridDim.x)
+#define FOR_EACH_TERM(i, count) for (int64_t i = threadIdx.x; (i) < (count); (i) += blockDim.x)
 
 template <int N> struct offsets {
     int64_t of[N];
@@ -80,12 +80,16 @@ DEVICE int64_t plus(int64_t x, int64_t y) {
     return (int64_t)((uint64_t)x + (uint64_t)y);
 }
 
+template <typename T> DEVICE bool is_nan(T x) {
+    return x != x; // NOLINT(misc-redundant-expression)
+}
+
 /* NaN wins. */
 template <typename T> DEVICE T larger(T x, T y) {
-    return x > y || x != x ? x : y;
+    return x > y || is_nan(x) ? x : y;
 }
 template <typename T> DEVICE T smaller(T x, T y) {
-    return x < y || x != x ? x : y;
+    return x < y || is_nan(x) ? x : y;
 }
 
 template <typename T> DEVICE T combine(cuda_fold fold, T x, T y) {

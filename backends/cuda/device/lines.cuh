@@ -85,7 +85,7 @@ template <typename T> DEVICE int64_t find_term(const cuda_reduce &job, int64_t s
     int64_t found = job.last_position ? 0 : job.terms.count - 1;
     FOR_EACH_TERM(i, job.terms.count) {
         T term = term_of<T>(job, start, i);
-        if (term == wanted || term != term)
+        if (term == wanted || is_nan(term))
             found = combine(fold, found, i);
     }
     return fold_block(fold, found);
