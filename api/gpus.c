@@ -2,8 +2,6 @@
 
 #include "api/gpu_libraries.h"
 
-#include <string.h>
-
 #include <stdio.h>
 #include <string.h>
 

@@ -57,7 +57,7 @@ def main(devices: Sequence[str]) -> None:
     random = np.random.default_rng(0)  # Every rank starts from the same weights.
     arrays = {name: random.normal(0, 0.5, dims).astype("float32") for name, dims in SHAPES.items()}
     points, classes = spirals(random)
-    shards = {}
+    shards: dict[str, NDArray[Any]] = {}
     for index in range(len(devices)):
         share = slice(rank * len(devices) + index, None, rank_count * len(devices))
         shards |= {f"points{index}": points[share], f"classes{index}": classes[share]}

@@ -89,3 +89,19 @@ def call(function, *arguments, machine=ONE_GPU, **options):
         if outcome.status == 0:
             outcome.value = pickle.loads(exchange.read_bytes())
     return outcome
+
+
+def without(library, tmp_path):
+    """The variables of a machine that has the rig's libraries but one, and no real toolkit."""
+    folder = tmp_path / "libraries"
+    folder.mkdir()
+    for file in FOLDER.iterdir():
+        if not file.name.startswith(library):
+            (folder / file.name).symlink_to(file)
+    return {
+        "LD_LIBRARY_PATH": str(folder),
+        "LD_PRELOAD": str(FOLDER / "librig_system.so"),
+        "RIG_ROOT": str(tmp_path),
+        "VIRTUAL_ENV": "",
+        "CONDA_PREFIX": "",
+    }

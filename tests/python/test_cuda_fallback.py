@@ -52,22 +52,6 @@ def test_an_unusable_gpu_gives_its_graph_to_the_cpu(machine, reason, build_dir, 
     assert reason in rig.run([*command, "--strict"], machine, status=3).stderr
 
 
-def rig_without(library, tmp_path):
-    """The variables of a machine that has the rig's libraries but one, and no real toolkit."""
-    folder = tmp_path / "libraries"
-    folder.mkdir()
-    for file in rig.FOLDER.iterdir():
-        if not file.name.startswith(library):
-            (folder / file.name).symlink_to(file)
-    return {
-        "LD_LIBRARY_PATH": str(folder),
-        "LD_PRELOAD": str(rig.FOLDER / "librig_system.so"),
-        "RIG_ROOT": str(tmp_path),
-        "VIRTUAL_ENV": "",
-        "CONDA_PREFIX": "",
-    }
-
-
 def run_small_network(**options):
     g = small_network()
     outcome = rig.call(cuda_runs.run_model, g.model().SerializeToString(), g.feeds, **options)
@@ -80,7 +64,7 @@ def run_small_network(**options):
 def test_without_cudnn_only_convolutions_move(trouble, tmp_path):
     options = {"machine": f"{rig.ONE_GPU}; fail=cudnnCreate:1001"}
     if trouble != "failing":
-        options = rig_without("libcudnn.", tmp_path)
+        options = rig.without("libcudnn.", tmp_path)
     if trouble == "corrupt":
         whole = (rig.FOLDER / "libcudnn.so.9").read_bytes()
         (tmp_path / "libraries/libcudnn.so.9").write_bytes(whole[:5000])
@@ -92,7 +76,7 @@ def test_without_cudnn_only_convolutions_move(trouble, tmp_path):
 
 @pytest.mark.parametrize("library", ["libcudart.so", "libcublas.so"])
 def test_a_missing_runtime_or_cublas_is_named(library, tmp_path):
-    devices, warning = run_small_network(**rig_without(library, tmp_path))
+    devices, warning = run_small_network(**rig.without(library, tmp_path))
     assert set(devices.values()) == {"/cpu:0"}
     assert library in warning
     assert "library_missing" in warning

@@ -6,7 +6,6 @@ import pytest
 import rig
 import tenon
 from tenon import ops
-from test_cuda_fallback import rig_without
 
 pytestmark = rig.needs_rig
 
@@ -54,7 +53,7 @@ def test_gradients_are_summed_by_one_nccl_call_per_gpu():
 
 @pytest.mark.parametrize("trouble", ["missing", "corrupt"])
 def test_without_nccl_they_are_summed_through_copies(trouble, tmp_path):
-    variables = rig_without("libnccl.", tmp_path)
+    variables = rig.without("libnccl.", tmp_path)
     if trouble == "corrupt":
         (tmp_path / "libraries/libnccl.so.2").write_text("not a library")
     devices = ["/gpu:1", "/gpu:0"]
@@ -77,7 +76,7 @@ def test_run_check_names_the_nccl_call_that_fails(call, build_dir):
 
 
 def test_run_check_says_how_the_gpus_summed(build_dir, tmp_path):
-    for variables, way in [({}, "NCCL"), (rig_without("libnccl.", tmp_path), "copies")]:
+    for variables, way in [({}, "NCCL"), (rig.without("libnccl.", tmp_path), "copies")]:
         report = rig.run([build_dir / "bin/run_check"], rig.TWO_GPUS, **variables).stdout
         assert f"3 all-reduces fused into 1, by {way}; reuse saves" in report
         assert report.endswith("tenon works well on 2 GPUs.\n")

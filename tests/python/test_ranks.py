@@ -88,6 +88,11 @@ def test_a_stuck_rank_ends_the_job(mpirun, monkeypatch):
     assert done.returncode != 0
 
 
+def test_a_killed_rank_ends_the_job(mpirun):
+    killed = python("import signal; signal.raise_signal(signal.SIGKILL)")
+    assert mpirun(python("total([1])"), killed).returncode != 0
+
+
 def test_run_check_gives_one_report_for_all_ranks(mpirun, run_check):
     done = mpirun([run_check], [run_check])
     assert done.returncode == 0, done.stderr
