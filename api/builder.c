@@ -28,6 +28,9 @@ tenon_status tenon_graph_add_constant(tenon_graph *graph, const tenon_tensor *te
     TN_REQUIRE(graph);
     TN_REQUIRE(tensor);
     TN_REQUIRE(value);
+    if (tensor->home.ops)
+        return tn_invalid("a constant must be in host memory, but this one is on %s",
+                          tensor->gpu_name.text);
     return tn_graph_add_constant(&graph->graph, &tensor->tensor, NULL, value);
 }
 

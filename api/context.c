@@ -1,4 +1,4 @@
-#include "api/handles.h"
+#include "api/fallback.h"
 #include "runtime/graph/ports.h"
 
 static tenon_status start_context(tenon_context *context) {
@@ -7,6 +7,9 @@ static tenon_status start_context(tenon_context *context) {
     TN_TRY(tn_executor_init(&context->executor, program));
     TN_TRY_ALLOC(context->new_outputs = tn_pool_alloc(pool, (size_t)program->graph.output_count,
                                                       sizeof(tenon_tensor *)));
+    TN_TRY_ALLOC(context->staged = tn_pool_alloc(
+                     pool, (size_t)program->graph.input_count + (size_t)program->graph.output_count,
+                     sizeof(tenon_tensor *)));
     TN_TRY_ALLOC(context->device_names =
                      tn_pool_alloc(pool, (size_t)program->device_count, sizeof(tn_device_text)));
     tn_profile *profile = context->model->profile;
@@ -21,11 +24,16 @@ static tenon_status start_context(tenon_context *context) {
 tenon_status tenon_context_create(const tenon_model *model, tenon_context **context) {
     TN_REQUIRE(model);
     TN_REQUIRE(context);
+    if (model->machine)
+        return tn_invalid("this model was placed on a saved machine, so it can be planned but not "
+                          "run; compile it without the machine option to run it here");
     tenon_context *created = tn_alloc_zeroed(1, sizeof *created);
     TN_TRY_ALLOC(created);
     created->model = (tenon_model *)model;
     atomic_fetch_add(&created->model->references, 1);
     tenon_status status = start_context(created);
+    if (status != TENON_OK)
+        status = tn_context_fall_back(created, status, NULL, NULL);
     if (status == TENON_OK)
         *context = created;
     else
@@ -36,6 +44,7 @@ tenon_status tenon_context_create(const tenon_model *model, tenon_context **cont
 void tenon_context_free(tenon_context *context) {
     if (!context)
         return;
+    tenon_context_free(context->on_cpu);
     tn_executor_free(&context->executor);
     tenon_model_free(context->model);
     tn_free(context);
@@ -43,21 +52,15 @@ void tenon_context_free(tenon_context *context) {
 
 void tenon_context_set_cancel_callback(tenon_context *context, tenon_cancel_callback callback,
                                        void *user) {
-    if (context) {
+    for (; context; context = context->on_cpu) {
         context->executor.cancel = callback;
         context->executor.cancel_user = user;
     }
 }
 
-static tenon_status set_inputs(tenon_context *context, tenon_tensor *const *inputs) {
-    const tn_graph *graph = &context->model->program.graph;
-    for (int i = 0; i < graph->input_count; i++) {
-        if (!inputs || !inputs[i])
-            return tn_invalid("input '%s' was not given", graph->inputs[i].name);
-        TN_TRY(tn_port_check(&graph->inputs[i], &inputs[i]->tensor));
-        *tn_executor_input(&context->executor, i) = inputs[i]->tensor;
-    }
-    return TENON_OK;
+void tenon_context_keep_outputs_on_device(tenon_context *context, int keep) {
+    if (context)
+        context->keeps_outputs = keep;
 }
 
 static bool overlaps_any(const tn_tensor *tensor, tenon_tensor *const *others, size_t count) {
@@ -70,33 +73,25 @@ static bool overlaps_any(const tn_tensor *tensor, tenon_tensor *const *others, s
     return false;
 }
 
-static tenon_status refuse_output(const tenon_context *context, int index,
-                                  const tn_tensor *result) {
-    return tn_invalid("output '%s' is %s, but the tensor given for it is %s",
-                      context->model->outputs[index].name, tn_describe(result).text,
-                      tn_describe(&context->given_outputs[index]->tensor).text);
-}
-
-static tenon_status provide_output(void *user, int index, tn_tensor *tensor) {
-    tenon_context *context = user;
-    tenon_tensor *output = context->given_outputs[index];
-    if (!output)
-        TN_TRY_ALLOC(output = context->new_outputs[index] = tn_tensor_handle_create(tensor));
-    else if (output->tensor.dtype != tensor->dtype ||
-             tn_element_count(&output->tensor) != tn_element_count(tensor))
-        return refuse_output(context, index, tensor);
-    tensor->data = output->tensor.data;
-    return TENON_OK;
-}
-
-static tenon_status shape_outputs(tenon_context *context) {
-    for (int i = 0; i < context->model->program.graph.output_count; i++) {
-        const tn_tensor *result = tn_executor_output(&context->executor, i);
-        if (context->new_outputs[i])
-            tn_copy_shape(&context->new_outputs[i]->tensor, result);
-        else if (!tn_same_shape(&context->given_outputs[i]->tensor, result))
-            return refuse_output(context, i, result);
+static tenon_status check_arguments(const tenon_model *model, tenon_tensor *const *inputs,
+                                    size_t input_count, tenon_tensor **outputs,
+                                    size_t output_count) {
+    const tn_port *ports = model->program.graph.inputs;
+    if (input_count != tenon_model_input_count(model) ||
+        output_count != tenon_model_output_count(model))
+        return tn_invalid("the model has %zu inputs and %zu outputs, but was given %zu and %zu",
+                          tenon_model_input_count(model), tenon_model_output_count(model),
+                          input_count, output_count);
+    for (size_t i = 0; i < input_count; i++) {
+        if (!inputs || !inputs[i])
+            return tn_invalid("input '%s' was not given", ports[i].name);
+        TN_TRY(tn_port_check(&ports[i], &inputs[i]->tensor));
     }
+    for (size_t i = 0; i < output_count; i++)
+        if (outputs[i] && (overlaps_any(&outputs[i]->tensor, inputs, input_count) ||
+                           overlaps_any(&outputs[i]->tensor, outputs, i)))
+            return tn_invalid("the tensor given for output '%s' overlaps another of this run",
+                              model->outputs[i].name);
     return TENON_OK;
 }
 
@@ -104,34 +99,11 @@ tenon_status tenon_run(tenon_context *context, tenon_tensor *const *inputs, size
                        tenon_tensor **outputs, size_t output_count) {
     TN_REQUIRE(context);
     TN_REQUIRE(outputs);
-    const tenon_model *model = context->model;
-    if (input_count != tenon_model_input_count(model) ||
-        output_count != tenon_model_output_count(model))
-        return tn_invalid("the model has %zu inputs and %zu outputs, but was given %zu and %zu",
-                          tenon_model_input_count(model), tenon_model_output_count(model),
-                          input_count, output_count);
-    TN_TRY(set_inputs(context, inputs));
-    for (size_t i = 0; i < output_count; i++)
-        if (outputs[i] && (overlaps_any(&outputs[i]->tensor, inputs, input_count) ||
-                           overlaps_any(&outputs[i]->tensor, outputs, i)))
-            return tn_invalid("the tensor given for output '%s' overlaps another of this run",
-                              model->outputs[i].name);
-
-    context->given_outputs = outputs;
-    tenon_status status = tn_executor_run(&context->executor, provide_output, context);
-    if (status == TENON_OK)
-        status = shape_outputs(context);
-    context->has_run = status == TENON_OK;
-    if (model->profile)
-        model->profile->runs++;
-    for (size_t i = 0; i < output_count; i++) {
-        if (status != TENON_OK)
-            tenon_tensor_free(context->new_outputs[i]);
-        else if (context->new_outputs[i])
-            outputs[i] = context->new_outputs[i];
-        context->new_outputs[i] = NULL;
-    }
-    return status;
+    TN_TRY(check_arguments(context->model, inputs, input_count, outputs, output_count));
+    if (context->on_cpu)
+        return tn_context_run(context->on_cpu, inputs, outputs);
+    tenon_status status = tn_context_run(context, inputs, outputs);
+    return status == TENON_OK ? status : tn_context_fall_back(context, status, inputs, outputs);
 }
 
 /* The kernel that ran `index`th, or NULL; `*count` becomes how many came before it. */
@@ -149,7 +121,7 @@ static const tn_task *find_kernel(const tenon_context *context, size_t index, si
 size_t tenon_context_kernel_count(const tenon_context *context) {
     size_t count = 0;
     if (context)
-        find_kernel(context, SIZE_MAX, &count);
+        find_kernel(context->on_cpu ? context->on_cpu : context, SIZE_MAX, &count);
     return count;
 }
 
@@ -157,6 +129,7 @@ tenon_status tenon_context_kernel(const tenon_context *context, size_t index,
                                   tenon_kernel_info *info) {
     TN_REQUIRE(context);
     TN_REQUIRE(info);
+    context = context->on_cpu ? context->on_cpu : context;
     size_t count;
     const tn_task *task = find_kernel(context, index, &count);
     if (!task)

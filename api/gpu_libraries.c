@@ -26,9 +26,8 @@ tenon_status tn_load_linked_libraries(const tn_machine *machine, int cuda) {
     return load(tn_file_exists(path) ? path : cublas->path, &library);
 }
 
-static tenon_status open_optional(const tn_probe *probe, tn_library kind, const char *title,
-                                  int cuda, void **library) {
-    const tn_machine *machine = probe->machine;
+static tenon_status check_optional(const tn_machine *machine, tn_library kind, const char *title,
+                                   int cuda) {
     int found = tn_machine_find_library(machine, kind, cuda);
     if (found < 0)
         return unavailable("%s is not installed: there is no %s [library_missing]", title,
@@ -36,17 +35,27 @@ static tenon_status open_optional(const tn_probe *probe, tn_library kind, const 
     const tn_library_facts *file = &machine->libraries[found];
     if (*file->damage)
         return unavailable("%s is damaged: %s [library_corrupt]", file->path, file->damage);
-    TN_TRY(load(file->path, library));
-    tn_probe_library_version(probe, kind, cuda);
+    if (*file->load_error)
+        return unavailable("%s does not load: %s [library_corrupt]", file->path, file->load_error);
     if (file->cuda && tn_cuda_major(file->cuda) != cuda)
         return unavailable("%s is %s for CUDA %d, not %d [library_mismatch]", file->path, title,
                            file->cuda / 1000, cuda / 1000);
     return TENON_OK;
 }
 
-static tenon_status open_cudnn(const tn_probe *probe, int cuda, int index, void **library) {
-    const tn_machine *machine = probe->machine;
-    TN_TRY(open_optional(probe, TN_CUDNN, "cuDNN", cuda, library));
+/* Loading a library tells its exact version. */
+static tenon_status open_optional(const tn_probe *probe, tn_library kind, const char *title,
+                                  int cuda, void **library) {
+    int found = tn_machine_find_library(probe->machine, kind, cuda);
+    if (found >= 0 && !*probe->machine->libraries[found].damage) {
+        TN_TRY(load(probe->machine->libraries[found].path, library));
+        tn_probe_library_version(probe, kind, cuda);
+    }
+    return check_optional(probe->machine, kind, title, cuda);
+}
+
+tenon_status tn_check_cudnn(const tn_machine *machine, int cuda, int index) {
+    TN_TRY(check_optional(machine, TN_CUDNN, "cuDNN", cuda));
     const tn_library_facts *file =
         &machine->libraries[tn_machine_find_library(machine, TN_CUDNN, cuda)];
     int capability = machine->gpus[tn_machine_find_gpu(machine, index)].capability;
@@ -59,9 +68,14 @@ static tenon_status open_cudnn(const tn_probe *probe, int cuda, int index, void 
     return TENON_OK;
 }
 
+static tenon_status open_cudnn(const tn_probe *probe, int cuda, int index, void **library) {
+    TN_TRY(open_optional(probe, TN_CUDNN, "cuDNN", cuda, library));
+    return tn_check_cudnn(probe->machine, cuda, index);
+}
+
 tenon_status tn_find_gpu_functions(const tn_probe *probe, int cuda, int index, const char *library,
                                    const char *const *names, tn_function *functions) {
-    void *opened;
+    void *opened = NULL;
     TN_TRY(strcmp(library, "cudnn") == 0  ? open_cudnn(probe, cuda, index, &opened)
            : strcmp(library, "nccl") == 0 ? open_optional(probe, TN_NCCL, "NCCL", cuda, &opened)
                                           : load(TN_DRIVER_LIBRARY, &opened));

@@ -12,4 +12,7 @@ tenon_status tn_load_linked_libraries(const tn_machine *machine, int cuda);
 tenon_status tn_find_gpu_functions(const tn_probe *probe, int cuda, int index, const char *library,
                                    const char *const *names, tn_function *functions);
 
+/* Fails, with the reason, unless by the facts cuDNN serves GPU `index`. It loads nothing. */
+tenon_status tn_check_cudnn(const tn_machine *machine, int cuda, int index);
+
 #endif

@@ -12,6 +12,7 @@ static const tn_probe probe = {.machine = &machine, .find_plugin = tn_plugin_fin
 static int plugin_cuda;
 static char plugin_name[16];
 static tn_backend_slot plugin_slot = {.name = plugin_name};
+static atomic_bool confirmed[TN_MAX_GPUS];
 
 tenon_status tn_diagnose_process(tn_device wanted, tn_diagnosis *diagnosis) {
     if (!probed_by) {
@@ -57,7 +58,6 @@ static const char *code_for_failure(tenon_status status) {
 
 /* A failure is not remembered, since a GPU that is full now may have room later. */
 static tenon_status confirm(const tn_backend *backend, int index) {
-    static bool confirmed[TN_MAX_GPUS];
     tenon_status status =
         confirmed[index] ? TENON_OK : backend->device->open(index, find_functions);
     if (status != TENON_OK)
@@ -67,10 +67,16 @@ static tenon_status confirm(const tn_backend *backend, int index) {
     return TENON_OK;
 }
 
-static tenon_status open_chosen(const tn_diagnosis *diagnosis, tn_gpu *gpu) {
+tenon_status tn_chosen_gpu(const tn_diagnosis *diagnosis, tn_gpu *gpu) {
     if (diagnosis->chosen < 0)
         return tn_fail(TENON_DEVICE_UNAVAILABLE, "%s", diagnosis->problem);
-    const tn_gpu_facts *facts = &machine.gpus[diagnosis->chosen];
+    const tn_gpu_facts *facts = &diagnosis->machine->gpus[diagnosis->chosen];
+    *gpu = (tn_gpu){facts->cuda_index, NULL, facts->free_bytes > 0 ? (size_t)facts->free_bytes : 0};
+    return TENON_OK;
+}
+
+static tenon_status open_chosen(const tn_diagnosis *diagnosis, tn_gpu *gpu) {
+    TN_TRY(tn_chosen_gpu(diagnosis, gpu));
     TN_TRY(tn_load_linked_libraries(&machine, diagnosis->plugin->cuda));
     plugin_cuda = diagnosis->plugin->cuda;
     TN_SET_TEXT(plugin_name, "cuda%d", diagnosis->plugin->cuda / 1000);
@@ -78,10 +84,8 @@ static tenon_status open_chosen(const tn_diagnosis *diagnosis, tn_gpu *gpu) {
     if (!backend)
         return tn_fail(TENON_DEVICE_UNAVAILABLE, "the CUDA backend cannot start: %s",
                        plugin_slot.problem);
-    TN_TRY(confirm(backend, facts->cuda_index));
-    *gpu =
-        (tn_gpu){facts->cuda_index, backend, facts->free_bytes > 0 ? (size_t)facts->free_bytes : 0};
-    return TENON_OK;
+    gpu->backend = backend;
+    return confirm(backend, gpu->index);
 }
 
 tenon_status tn_open_gpu(int index, tn_gpu *gpu) {
@@ -95,15 +99,27 @@ tenon_status tn_open_gpu(int index, tn_gpu *gpu) {
     return status;
 }
 
+tenon_status tn_gpu_memory(int index, const tn_device_ops **ops) {
+    tn_gpu gpu;
+    if (index >= TN_MAX_GPUS || !confirmed[index])
+        TN_TRY(tn_open_gpu(index, &gpu));
+    *ops = plugin_slot.backend->device;
+    return TENON_OK;
+}
+
+void tn_list_usable_gpus(const tn_diagnosis *diagnosis, tn_text *text) {
+    for (int index = 0; index < diagnosis->machine->gpu_count; index++) {
+        int gpu = tn_machine_find_gpu(diagnosis->machine, index);
+        if (gpu >= 0 && !diagnosis->problems[gpu])
+            tn_text_format(text, ", %s", tn_device_name((tn_device){TN_GPU, index}).text);
+    }
+}
+
 void tn_list_gpus(tn_text *text) {
     tn_diagnosis diagnosis;
     tn_global_lock();
     text->failed |= tn_diagnose_process(TN_HOST, &diagnosis) != TENON_OK;
-    for (int index = 0; index < machine.gpu_count; index++) {
-        int gpu = tn_machine_find_gpu(&machine, index);
-        if (gpu >= 0 && !diagnosis.problems[gpu])
-            tn_text_format(text, ", %s", tn_device_name((tn_device){TN_GPU, index}).text);
-    }
+    tn_list_usable_gpus(&diagnosis, text);
     tn_diagnosis_free(&diagnosis);
     tn_global_unlock();
 }

@@ -4,8 +4,17 @@
 
 #include "runtime/run/executor.h"
 
+/* Whose memory a tensor is in. */
+typedef struct tn_home {
+    const tn_device_ops *ops; /* NULL for the host */
+    int index;
+} tn_home;
+
 struct tenon_tensor {
-    tn_tensor tensor; /* its own elements, if it has any, follow in the same allocation */
+    tn_tensor tensor; /* its own elements, if it has any on the host, follow in this allocation */
+    tn_home home;
+    bool owns_gpu_memory;
+    tn_device_text gpu_name;
 };
 
 struct tenon_graph {
@@ -22,7 +31,14 @@ struct tenon_model {
     tn_port *outputs;
     tn_profile *profile; /* NULL unless one was asked for */
     int64_t reported_runs;
-    tn_tensor *reckoned_inputs; /* the shapes that plans are reported for */
+    tn_tensor *reckoned_inputs;       /* the shapes that plans are reported for */
+    struct tn_saved_machine *machine; /* NULL unless it is placed on one */
+
+    /* For falling back: see fallback.h. */
+    bool may_fall_back;
+    tn_graph source;
+    tenon_model *_Atomic on_cpu;
+    atomic_bool has_fallen_back;
 };
 
 struct tenon_context {
@@ -30,16 +46,33 @@ struct tenon_context {
     tn_executor executor;
     tenon_tensor **given_outputs; /* during a run */
     tenon_tensor **new_outputs;
-    bool has_run;
+    /* For each input and then each output, during a run: NULL, or the host tensor that stands in
+     * for one on a GPU. */
+    tenon_tensor **staged;
+    bool has_run, keeps_outputs;
+    tenon_context *on_cpu; /* takes all its runs, once it has fallen back */
     tn_device_text *device_names;
 };
 
 /* Leaves the elements uninitialised. NULL when memory runs out. */
 tenon_tensor *tn_tensor_handle_create(const tn_tensor *shape);
+tenon_status tn_tensor_handle_create_at(tn_home home, const tn_tensor *shape,
+                                        tenon_tensor **tensor);
+/* Between tensors of one size, of which at most one is on a GPU. */
+tenon_status tn_tensor_transfer(tenon_tensor *to, const tenon_tensor *from);
+/* A copy in host memory, to be freed whatever the result. */
+tenon_status tn_tensor_to_host(const tenon_tensor *tensor, tenon_tensor **copy);
+
+/* tenon_run for checked arguments, on the context's own executor and with no fallback. */
+tenon_status tn_context_run(tenon_context *context, tenon_tensor *const *inputs,
+                            tenon_tensor **outputs);
 
 /* tenon_model_compile with other backends than the built-in ones. */
 tenon_status tn_model_compile(const tn_graph *graph, const tenon_options *options,
                               const tn_backends *backends, tenon_model **model);
+
+/* Compiles for a model that has its settings and its reckoned inputs. */
+tenon_status tn_model_build(tenon_model *model, const tn_graph *graph);
 
 /* Reports what tenon_model_profile has not, and frees the profile. */
 void tn_model_finish_profile(tenon_model *model);

@@ -1,4 +1,5 @@
-#include "api/handles.h"
+#include "api/fallback.h"
+#include "api/saved_machine.h"
 #include "api/tables.h"
 #include "runtime/graph/ports.h"
 #include "runtime/report/plan_report.h"
@@ -11,21 +12,26 @@ tenon_status tenon_options_check(const tenon_options *options) {
     return status;
 }
 
-static tenon_status compile(tenon_model *model, const tn_graph *graph,
-                            const tenon_options *options) {
-    tn_pool *pool = &model->pool;
-    TN_TRY(tn_settings_read(&model->settings, options, pool));
-    TN_TRY_ALLOC(model->reckoned_inputs =
-                     tn_pool_alloc(pool, (size_t)graph->input_count, sizeof(tn_tensor)));
-    TN_TRY(tn_settings_input_shapes(&model->settings, graph, model->reckoned_inputs));
+tenon_status tn_model_build(tenon_model *model, const tn_graph *graph) {
     TN_TRY(tn_compile(graph, &model->settings, model->reckoned_inputs, &model->program));
     TN_TRY_ALLOC(model->outputs =
-                     tn_pool_alloc(pool, (size_t)graph->output_count, sizeof(tn_port)));
+                     tn_pool_alloc(&model->pool, (size_t)graph->output_count, sizeof(tn_port)));
     for (int i = 0; i < graph->output_count; i++)
         model->outputs[i] = tn_graph_output(&model->program.graph, i);
-    if (model->settings.profile)
-        TN_TRY(tn_profile_create(&model->program, &model->profile));
-    if (model->settings.log_placement)
+    return model->settings.profile ? tn_profile_create(&model->program, &model->profile) : TENON_OK;
+}
+
+static tenon_status compile(tenon_model *model, const tn_graph *graph,
+                            const tenon_options *options) {
+    tn_settings *settings = &model->settings;
+    TN_TRY(tn_settings_read(settings, options, &model->pool));
+    if (settings->machine)
+        TN_TRY(tn_saved_machine_open(settings->machine, &model->machine, &settings->backends));
+    TN_TRY_ALLOC(model->reckoned_inputs =
+                     tn_pool_alloc(&model->pool, (size_t)graph->input_count, sizeof(tn_tensor)));
+    TN_TRY(tn_settings_input_shapes(settings, graph, model->reckoned_inputs));
+    TN_TRY(tn_model_build_or_fall_back(model, graph));
+    if (settings->log_placement)
         tn_log_placement(&model->program);
     return TENON_OK;
 }
@@ -63,7 +69,10 @@ void tenon_model_free(tenon_model *model) {
     if (!model || atomic_fetch_sub(&model->references, 1) > 1)
         return;
     tn_model_finish_profile(model);
+    tenon_model_free(model->on_cpu);
     tn_program_free(&model->program);
+    tn_graph_free(&model->source);
+    tn_saved_machine_free(model->machine);
     tn_pool_free(&model->pool);
     tn_free(model);
 }
@@ -126,5 +135,6 @@ tenon_status tenon_model_find_output(const tenon_model *model, const char *name,
 tenon_status tenon_model_plan(const tenon_model *model, tenon_format format, char **text) {
     TN_REQUIRE(model);
     TN_REQUIRE(text);
+    model = tn_model_in_use(model);
     return tn_report_plan(&model->program, model->reckoned_inputs, model->profile, format, text);
 }

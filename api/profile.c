@@ -1,9 +1,10 @@
-#include "api/handles.h"
+#include "api/fallback.h"
 #include "runtime/base/log.h"
 
 tenon_status tenon_model_profile(const tenon_model *model, char **tables) {
     TN_REQUIRE(model);
     TN_REQUIRE(tables);
+    model = tn_model_in_use(model);
     if (!model->profile) {
         *tables = NULL;
         return TENON_OK;
@@ -28,7 +29,7 @@ tenon_status tenon_model_profile(const tenon_model *model, char **tables) {
 
 void tn_model_finish_profile(tenon_model *model) {
     char *tables = NULL;
-    if (model->profile && model->profile->runs > model->reported_runs &&
+    if (model->profile && !model->has_fallen_back && model->profile->runs > model->reported_runs &&
         tenon_model_profile(model, &tables) != TENON_OK)
         tn_log(TENON_LOG_WARNING, "the profile is lost: %s", tn_error_message());
     if (tables)

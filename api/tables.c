@@ -64,5 +64,15 @@ static tn_backend_slot cpu_backends[] = {
     {.name = "reference", .built_in = &tn_reference_backend},
 };
 
-const tn_backends tn_builtin_backends = {cpu_backends, TN_COUNT_OF(cpu_backends), tn_open_gpu,
-                                         tn_list_gpus};
+static tenon_status open_gpu(const tn_backends *backends, int index, tn_gpu *gpu) {
+    (void)backends;
+    return tn_open_gpu(index, gpu);
+}
+
+static void list_gpus(const tn_backends *backends, tn_text *text) {
+    (void)backends;
+    tn_list_gpus(text);
+}
+
+const tn_backends tn_builtin_backends = {cpu_backends, TN_COUNT_OF(cpu_backends), open_gpu,
+                                         list_gpus};

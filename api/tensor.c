@@ -14,7 +14,7 @@ tenon_tensor *tn_tensor_handle_create(const tn_tensor *shape) {
     size_t header = tn_align_up(sizeof(tenon_tensor));
     tenon_tensor *handle = tn_alloc(header + tn_tensor_bytes(shape));
     if (handle) {
-        handle->tensor = *shape;
+        *handle = (tenon_tensor){.tensor = *shape};
         handle->tensor.data = (char *)handle + header;
     }
     return handle;
@@ -46,11 +46,13 @@ tenon_status tenon_tensor_wrap(tenon_dtype dtype, int rank, const int64_t *dims,
                           tn_dtype_size(dtype), tn_dtype_name(dtype));
     wrapped.data = data;
     TN_TRY_ALLOC(*tensor = tn_alloc(sizeof **tensor));
-    (*tensor)->tensor = wrapped;
+    **tensor = (tenon_tensor){.tensor = wrapped};
     return TENON_OK;
 }
 
 void tenon_tensor_free(tenon_tensor *tensor) {
+    if (tensor && tensor->owns_gpu_memory)
+        tensor->home.ops->free(tensor->home.index, tensor->tensor.data);
     tn_free(tensor);
 }
 

@@ -11,7 +11,7 @@ target_link_libraries(tenon_internal INTERFACE
     OpenMP::OpenMP_C ${CMAKE_DL_LIBS} $<$<NOT:$<BOOL:${MSVC}>>:m>)
 
 tenon_glob_sources(core_sources runtime/*.c ops/*.c backends/common/*.c backends/reference/*.c
-    backends/simd/*.c diagnosis/*.c api/*.c)
+    backends/simd/*.c backends/cuda/support.c diagnosis/*.c api/*.c)
 if(NOT core_sources)
     return()
 endif()

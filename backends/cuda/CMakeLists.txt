@@ -90,5 +90,5 @@ endif()
 
 # The core loads these two libraries by their paths before the plugin, which so needs no path.
 tenon_add_plugin(cuda${major} SOURCES ${sources} "${kernels}"
-    LIBRARIES "${TENON_CUDART_LIBRARY}" "${TENON_CUBLASLT_LIBRARY}")
+    LIBRARIES "${TENON_CUDART_LIBRARY}" "${TENON_CUBLASLT_LIBRARY}" ${CMAKE_DL_LIBS})
 target_include_directories(tenon_cuda${major} SYSTEM PRIVATE ${includes})

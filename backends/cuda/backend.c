@@ -25,11 +25,9 @@ static const row_code code[] = {CUDA_ROWS(CODE) CUDA_CUDNN_ROWS(CODE)};
 
 static const char *supports_with_cudnn(const tn_launch *launch);
 
-#define ROW(name, set, number, check, stages)                                                      \
-    {.op = #name, .dtypes = (set), .variant = (number), .supports = (check)},
 #define CUDNN_ROW(name, set, number, check, stages)                                                \
     {.op = #name, .dtypes = (set), .variant = (number), .supports = supports_with_cudnn},
-static tn_kernel rows[] = {CUDA_ROWS(ROW) CUDA_CUDNN_ROWS(CUDNN_ROW){0}};
+static tn_kernel rows[] = {CUDA_ROWS(CUDA_BARE_ROW) CUDA_CUDNN_ROWS(CUDNN_ROW){0}};
 
 static const row_code *code_of(const tn_launch *launch) {
     return &code[launch->kernel - rows];
@@ -83,6 +81,8 @@ static const tn_device_ops device = {.open = cuda_open,
                                      .download = cuda_download,
                                      .copy = cuda_copy,
                                      .synchronize = cuda_synchronize,
+                                     .follow_caller = cuda_follow_caller,
+                                     .fetch = cuda_fetch,
                                      .mark = cuda_mark,
                                      .time_between = cuda_time_between,
                                      .free_mark = cuda_free_mark,

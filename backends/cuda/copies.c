@@ -51,15 +51,16 @@ static tenon_status upload_staged(cuda_stream *stream, char *to, const char *fro
 }
 
 /* cudaMemcpy would not do: from pageable memory, it may return before the bytes have arrived. */
-static tenon_status upload_now(void *to, const void *from, size_t bytes) {
-    TN_TRY(CUDA(cudaMemcpyAsync, to, from, bytes, cudaMemcpyHostToDevice, NULL));
+static tenon_status copy_now(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind) {
+    TN_TRY(CUDA(cudaMemcpyAsync, to, from, bytes, kind, NULL));
     return CUDA(cudaStreamSynchronize, NULL);
 }
 
 tenon_status cuda_upload(int index, void *stream, void *to, const void *from, size_t bytes) {
     tenon_status status;
     CUDA_ON(index, status,
-            stream ? upload_staged(stream, to, from, bytes) : upload_now(to, from, bytes));
+            stream ? upload_staged(stream, to, from, bytes)
+                   : copy_now(to, from, bytes, cudaMemcpyHostToDevice));
     return status;
 }
 
@@ -79,6 +80,23 @@ static tenon_status download_staged(cuda_stream *stream, char *to, const char *f
 tenon_status cuda_download(void *stream, void *to, const void *from, size_t bytes) {
     tenon_status status;
     CUDA_ON(((cuda_stream *)stream)->index, status, download_staged(stream, to, from, bytes));
+    return status;
+}
+
+tenon_status cuda_fetch(int index, void *to, const void *from, size_t bytes) {
+    tenon_status status;
+    CUDA_ON(index, status, copy_now(to, from, bytes, cudaMemcpyDeviceToHost));
+    return status;
+}
+
+static tenon_status follow_legacy_stream(cuda_stream *stream) {
+    TN_TRY(CUDA(cudaEventRecord, stream->event, NULL));
+    return CUDA(cudaStreamWaitEvent, stream->queue, stream->event, 0);
+}
+
+tenon_status cuda_follow_caller(void *stream) {
+    tenon_status status;
+    CUDA_ON(((cuda_stream *)stream)->index, status, follow_legacy_stream(stream));
     return status;
 }
 

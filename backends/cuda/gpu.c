@@ -22,6 +22,7 @@ static const char *const driver_names[] = {CUDA_DRIVER_FUNCTIONS(NAME) NULL};
 enum { CUDA_DRIVER_FUNCTIONS(PLACE) DRIVER_FUNCTION_COUNT };
 static tn_function driver[DRIVER_FUNCTION_COUNT];
 static tn_function_finder finder;
+static long owner; /* the process that started CUDA */
 
 const char *cuda_find_functions(int index, const char *library, const char *const *names,
                                 tn_function *functions) {
@@ -29,6 +30,10 @@ const char *cuda_find_functions(int index, const char *library, const char *cons
 }
 
 tenon_status cuda_enter(int index, void **former) {
+    if (owner != tn_process_id())
+        return tn_fail(TENON_DEVICE_UNAVAILABLE,
+                       "this process was forked after its parent had started CUDA, which does not "
+                       "work in such a child; start it with spawn instead [forked_after_init]");
     int error = ((int (*)(void **))driver[cuCtxGetCurrent_place])(former);
     if (error)
         return tn_fail(TENON_RUNTIME_ERROR, "cuCtxGetCurrent failed with error %d", error);
@@ -39,6 +44,8 @@ tenon_status cuda_enter(int index, void **former) {
 }
 
 void cuda_clean_up(int index, void (*release)(void *), void *object) {
+    if (owner != tn_process_id())
+        return;
     void *former;
     bool known = ((int (*)(void **))driver[cuCtxGetCurrent_place])(&former) == 0;
     cuda_ignore(cudaSetDevice(index));
@@ -82,8 +89,10 @@ static tenon_status try_kernel(cuda_stream *stream, void *word) {
 }
 
 tenon_status cuda_open(int index, tn_function_finder find) {
-    if (!finder)
+    if (!finder) {
         finder = find;
+        owner = tn_process_id();
+    }
     const char *problem = find(index, "driver", driver_names, driver);
     if (problem)
         return tn_fail(TENON_RUNTIME_ERROR, "%s", problem);

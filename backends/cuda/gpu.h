@@ -4,10 +4,7 @@
 
 #include "backends/cuda/launch.h"
 #include "backends/cuda/nvidia.h"
-#include "runtime/backend/backend.h"
-
-/* What cudaMalloc gives, and what cuBLASLt asks of a workspace. */
-enum { CUDA_ALIGNMENT = 256 };
+#include "backends/cuda/support.h"
 
 static inline size_t cuda_align_up(size_t bytes) {
     return (bytes + CUDA_ALIGNMENT - 1) & ~(size_t)(CUDA_ALIGNMENT - 1);
@@ -26,7 +23,9 @@ tenon_status cuda_check(cudaError_t error, const char *call);
 /* Clears an error, which the process's other CUDA code would else take for its own. */
 void cuda_ignore(cudaError_t error);
 
-/* Makes a GPU current for this thread. After a success, cuda_leave puts back what was. */
+/* Makes a GPU current for this thread. After a success, cuda_leave puts back what was. Every use of
+ * CUDA starts here or in cuda_clean_up, so a forked child, where these do nothing, makes no call.
+ */
 tenon_status cuda_enter(int index, void **former);
 void cuda_leave(void *former);
 /* Calls `release` between the two. It cannot fail, and keeps the message of an earlier failure. */
@@ -79,6 +78,8 @@ tenon_status cuda_upload(int index, void *stream, void *to, const void *from, si
 tenon_status cuda_download(void *stream, void *to, const void *from, size_t bytes);
 tenon_status cuda_copy(void *to_stream, void *to, void *from_stream, const void *from,
                        size_t bytes);
+tenon_status cuda_follow_caller(void *stream);
+tenon_status cuda_fetch(int index, void *to, const void *from, size_t bytes);
 tenon_status cuda_mark(void *stream, void **mark);
 tenon_status cuda_time_between(void *earlier, void *later, int64_t *nanoseconds);
 void cuda_free_mark(void *mark);

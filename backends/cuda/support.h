@@ -6,6 +6,9 @@
 #include "backends/cuda/functions.h"
 #include "runtime/backend/backend.h"
 
+/* What cudaMalloc gives, and what cuBLASLt asks of a workspace. */
+enum { CUDA_ALIGNMENT = 256 };
+
 #define CUDA_REALS TN_FLOAT32_ONLY
 #define CUDA_BOOLS TN_DTYPE_BIT(TENON_BOOL)
 #define CUDA_NUMBERS (CUDA_REALS | TN_DTYPE_BIT(TENON_INT32) | TN_DTYPE_BIT(TENON_INT64))
@@ -95,6 +98,10 @@
 #define CUDA_CUDNN_ROWS(X)                                                                         \
     X(conv,             CUDA_REALS,   0,                     cuda_supports_conv,      conv)
 // clang-format on
+
+/* For the lists above: a tn_kernel without its code. */
+#define CUDA_BARE_ROW(name, set, number, check, stages)                                            \
+    {.op = #name, .dtypes = (set), .variant = (number), .supports = (check)},
 
 const char *cuda_supports_values(const tn_launch *launch);
 const char *cuda_supports_reals(const tn_launch *launch);

@@ -65,3 +65,7 @@ tn_isa tn_cpu_isa(void) {
 tn_isa tn_allowed_isa(void) {
     return core->allowed_isa();
 }
+
+long tn_process_id(void) {
+    return core->process_id();
+}

@@ -114,6 +114,13 @@ TENON_API tenon_status tenon_tensor_create(tenon_dtype dtype, int rank, const in
 /* A tensor over your memory, which must outlive it and be aligned to the element size. */
 TENON_API tenon_status tenon_tensor_wrap(tenon_dtype dtype, int rank, const int64_t *dims,
                                          void *data, tenon_tensor **tensor);
+/* The same for memory on a device, such as "/gpu:0". tenon uses it only after the work that has
+ * been given to that GPU's legacy default stream. */
+TENON_API tenon_status tenon_tensor_wrap_on(const char *device, tenon_dtype dtype, int rank,
+                                            const int64_t *dims, void *data, tenon_tensor **tensor);
+/* A tensor on `device` that owns a copy of the elements. */
+TENON_API tenon_status tenon_tensor_copy(const tenon_tensor *tensor, const char *device,
+                                         tenon_tensor **copy);
 TENON_API void tenon_tensor_free(tenon_tensor *tensor);
 
 TENON_API tenon_dtype tenon_tensor_dtype(const tenon_tensor *tensor);
@@ -121,6 +128,8 @@ TENON_API int tenon_tensor_rank(const tenon_tensor *tensor);
 TENON_API const int64_t *tenon_tensor_dims(const tenon_tensor *tensor);
 TENON_API int64_t tenon_tensor_element_count(const tenon_tensor *tensor);
 TENON_API void *tenon_tensor_data(const tenon_tensor *tensor);
+/* Whose memory the data is: a GPU's, or "/cpu:0" for the host's. */
+TENON_API const char *tenon_tensor_device(const tenon_tensor *tensor);
 
 /* ---- Graphs ---- */
 
@@ -253,6 +262,9 @@ typedef struct tenon_options {
     /* "fp32", the default, or what a GPU may round the factors of float32 products and
      * convolutions to: "tf32", "bf16" or "fp16". */
     const char *precision;
+    /* The text of a report of `run_check --json`. The model is placed on that machine's GPUs, and
+     * can be planned but not run. */
+    const char *machine;
 } tenon_options;
 
 #ifdef __cplusplus
@@ -310,9 +322,15 @@ TENON_API void tenon_context_free(tenon_context *context);
 /* Takes every input and gives every output, in the model's order. Inputs are never written. An
  * entry of `outputs` that is NULL receives a new tensor, which is yours; any other is written in
  * place, so it must have the result's dtype and shape and overlap no other tensor of the call. A
- * failed run leaves the NULL entries NULL and the context usable. */
+ * failed run leaves the NULL entries NULL and the context usable. Each tensor may be on any device,
+ * and all work is done on return. Unless placement is strict, a run that a GPU fails is repeated on
+ * the CPU, where the context then stays. */
 TENON_API tenon_status tenon_run(tenon_context *context, tenon_tensor *const *inputs,
                                  size_t input_count, tenon_tensor **outputs, size_t output_count);
+
+/* With nonzero, the new tensors that a run gives stay on the GPU that computed them, if one did.
+ * At first they all come to the host. */
+TENON_API void tenon_context_keep_outputs_on_device(tenon_context *context, int keep);
 
 /* Called between nodes on the thread that called tenon_run. Returning nonzero ends the run with
  * TENON_CANCELLED. */

@@ -52,6 +52,13 @@ static PyObject *convert(PyObject *value, PyObject *name, tenon_dtype *dtype) {
 
 bool tensor_from_python(PyObject *value, tenon_dtype expected, PyObject *name,
                         tenon_tensor **tensor, PyObject **owner) {
+    if (!PyArray_Check(value)) {
+        if (!(*owner = PyObject_CallMethod(hooks, "gpu_capsule", "OO", value, name)))
+            return false;
+        if ((*tensor = tensor_from_dlpack(*owner)))
+            return true;
+        Py_DECREF(*owner);
+    }
     tenon_dtype dtype = expected;
     *owner = is_ready(value, dtype) ? Py_NewRef(value) : convert(value, name, &dtype);
     if (!*owner)
@@ -64,8 +71,12 @@ bool tensor_from_python(PyObject *value, tenon_dtype expected, PyObject *name,
         tenon_tensor_wrap(dtype, PyArray_NDIM(array), dims, PyArray_DATA(array), tensor));
 }
 
+tenon_tensor *tensor_in_capsule(PyObject *capsule) {
+    return PyCapsule_GetPointer(capsule, tensor_tag);
+}
+
 static void free_tensor(PyObject *capsule) {
-    tenon_tensor_free(PyCapsule_GetPointer(capsule, tensor_tag));
+    tenon_tensor_free(tensor_in_capsule(capsule));
 }
 
 static PyObject *view_tensor(const tenon_tensor *tensor) {
@@ -86,6 +97,14 @@ PyObject *tensor_to_python(tenon_tensor *tensor) {
     if (!owner) {
         tenon_tensor_free(tensor);
         return NULL;
+    }
+    const char *device = tenon_tensor_device(tensor);
+    if (strcmp(device, "/cpu:0") != 0) {
+        tenon_value_info info = {.name = device,
+                                 .dtype = tenon_tensor_dtype(tensor),
+                                 .rank = tenon_tensor_rank(tensor),
+                                 .dims = tenon_tensor_dims(tensor)};
+        return PyObject_CallMethod(hooks, "DeviceArray", "NN", owner, info_to_python(&info));
     }
     PyObject *array = view_tensor(tensor);
     if (!array)

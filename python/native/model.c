@@ -29,10 +29,10 @@ static bool read_texts(PyObject *tuple, text_list *list) {
 static bool read_options(PyObject *fields, tenon_options *options) {
     PyObject *placement_tuple, *limit_tuple, *shape_tuple;
     int strict, log_placement, optimize;
-    if (!PyArg_ParseTuple(fields, "zzO!O!O!iiiiyz", &options->device, &options->backend,
+    if (!PyArg_ParseTuple(fields, "zzO!O!O!iiiiyzz", &options->device, &options->backend,
                           &PyTuple_Type, &placement_tuple, &PyTuple_Type, &limit_tuple,
                           &PyTuple_Type, &shape_tuple, &options->threads, &strict, &log_placement,
-                          &optimize, &options->profile, &options->precision))
+                          &optimize, &options->profile, &options->precision, &options->machine))
         return false;
     text_list placements = {0}, limits = {0}, shapes = {0};
     bool read = read_texts(placement_tuple, &placements) && read_texts(limit_tuple, &limits) &&

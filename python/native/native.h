@@ -33,8 +33,13 @@ tenon_dtype dtype_from_name(const char *name);
 /* A tensor over the elements of any array-like `value`. They live as long as `*owner`. */
 bool tensor_from_python(PyObject *value, tenon_dtype expected, PyObject *name,
                         tenon_tensor **tensor, PyObject **owner);
-/* An array that owns `tensor`. A failure frees the tensor too. */
+/* An array that owns `tensor`: NumPy's, or a DeviceArray. A failure frees the tensor too. */
 PyObject *tensor_to_python(tenon_tensor *tensor);
+/* The tensor in a DeviceArray's capsule; NULL with an exception if it is none. */
+tenon_tensor *tensor_in_capsule(PyObject *capsule);
+/* A tensor over the GPU memory in a DLPack capsule; NULL, with no exception, if tenon cannot read
+ * that in place. */
+tenon_tensor *tensor_from_dlpack(PyObject *capsule);
 
 /* A converter for "O&". */
 int graph_from_python(PyObject *capsule, void *graph);
@@ -51,6 +56,6 @@ typedef struct loaded_model {
 /* A converter for "O&". */
 int model_from_python(PyObject *capsule, void *model);
 
-extern PyMethodDef graph_functions[], model_functions[], run_functions[];
+extern PyMethodDef graph_functions[], model_functions[], run_functions[], dlpack_functions[];
 
 #endif

@@ -66,7 +66,8 @@ typedef struct call {
     const loaded_model *loaded;
     Py_ssize_t input_count, output_count;
     tenon_tensor **tensors; /* the inputs, then the outputs */
-    PyObject **owners;      /* of the inputs' elements */
+    bool keeps_outputs;
+    PyObject **owners; /* of the inputs' elements */
 } call;
 
 static bool reject_names(const call *run, PyObject *given) {
@@ -96,6 +97,7 @@ static bool execute(const call *run, const char *stop) {
     tenon_context *context = PyCapsule_GetPointer(capsule, context_tag);
     interruption state = {PyEval_SaveThread(), stop, seconds_now(), true};
     tenon_context_set_cancel_callback(context, should_stop, &state);
+    tenon_context_keep_outputs_on_device(context, run->keeps_outputs);
     tenon_status status = tenon_run(context, run->tensors, (size_t)run->input_count,
                                     run->tensors + run->input_count, (size_t)run->output_count);
     PyEval_RestoreThread(state.thread);
@@ -117,8 +119,10 @@ static PyObject *take_outputs(const call *run) {
     return outputs;
 }
 
-static PyObject *run_with(const loaded_model *loaded, PyObject *given, const char *stop) {
+static PyObject *run_with(const loaded_model *loaded, PyObject *given, const char *stop,
+                          bool keeps_outputs) {
     call run = {.loaded = loaded,
+                .keeps_outputs = keeps_outputs,
                 .input_count = PyTuple_Size(loaded->input_names),
                 .output_count = PyTuple_Size(loaded->output_names)};
     run.tensors = PyMem_Calloc((size_t)(run.input_count + run.output_count), sizeof(void *));
@@ -139,12 +143,15 @@ static PyObject *run_with(const loaded_model *loaded, PyObject *given, const cha
     return outputs;
 }
 
-/* run(model, mapping of inputs[, bytearray whose first byte stops the run]) */
+/* run(model, mapping of inputs[, bytearray whose first byte stops the run, or True to keep the
+ * outputs on their devices]) */
 static PyObject *run_model(PyObject *Py_UNUSED(module), PyObject *const *arguments,
                            Py_ssize_t count) {
     loaded_model *loaded;
-    if (count != 2 && !(count == 3 && PyByteArray_Check(arguments[2])))
-        return PyErr_Format(PyExc_TypeError, "run takes a model, inputs and perhaps a bytearray");
+    bool stops = count == 3 && PyByteArray_Check(arguments[2]);
+    if (count != 2 && !stops && !(count == 3 && PyBool_Check(arguments[2])))
+        return PyErr_Format(PyExc_TypeError,
+                            "run takes a model, inputs and perhaps a bytearray or a bool");
     if (!model_from_python(arguments[0], &loaded))
         return NULL;
     PyObject *given = PyDict_Check(arguments[1])
@@ -152,8 +159,8 @@ static PyObject *run_model(PyObject *Py_UNUSED(module), PyObject *const *argumen
                           : PyObject_CallMethod(hooks, "as_dict", "(O)", arguments[1]);
     if (!given)
         return NULL;
-    const char *stop = count == 3 ? PyByteArray_AsString(arguments[2]) : NULL;
-    PyObject *outputs = run_with(loaded, given, stop);
+    const char *stop = stops ? PyByteArray_AsString(arguments[2]) : NULL;
+    PyObject *outputs = run_with(loaded, given, stop, count == 3 && arguments[2] == Py_True);
     Py_DECREF(given);
     return outputs;
 }

@@ -1,6 +1,7 @@
 """tenon runs a graph on the device you name, or says why it cannot. See docs/python.md."""
 
 from . import _native, ops
+from ._device_array import DeviceArray
 from ._errors import (
     CancelledError,
     DeviceUnavailableError,
@@ -23,6 +24,7 @@ __version__ = _native.version()
 
 __all__ = [
     "CancelledError",
+    "DeviceArray",
     "DeviceUnavailableError",
     "Error",
     "ExecutionError",

@@ -16,6 +16,9 @@ DTYPES = (
     *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
 )
 
+# DLPack's numbers for two kinds of device, and for CUDA's legacy default stream.
+DLPACK_CPU, DLPACK_CUDA, LEGACY_STREAM = 1, 2, 1
+
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
@@ -72,9 +75,23 @@ def _from_literal(value: object, wanted: str | None, subject: str) -> NDArray[An
     return cast(array, wanted or ("float32" if found == "float64" else found), subject)
 
 
+def _is_on_gpu(value: Any) -> bool:
+    return hasattr(value, "__dlpack_device__") and value.__dlpack_device__()[0] == DLPACK_CUDA
+
+
+def gpu_capsule(value: Any, name: str) -> object:
+    """The DLPack capsule of an array on a GPU, ready on the stream that runs follow; else None."""
+    try:
+        return value.__dlpack__(stream=LEGACY_STREAM) if _is_on_gpu(value) else None
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise InvalidArgumentError(
+            f"input {name!r} cannot be read through DLPack: {error}"
+        ) from error
+
+
 def _from_dlpack(value: Any, subject: str) -> NDArray[Any]:
     try:
-        return np.from_dlpack(value)
+        return np.from_dlpack(value, device="cpu") if _is_on_gpu(value) else np.from_dlpack(value)
     except (BufferError, RuntimeError, TypeError) as error:
         raise InvalidArgumentError(f"{subject} cannot be read through DLPack: {error}") from error
 

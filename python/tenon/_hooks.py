@@ -5,13 +5,16 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
-from ._arrays import dense_array, numpy_dtype
+from ._arrays import dense_array, gpu_capsule, numpy_dtype
+from ._device_array import DeviceArray
 from ._errors import BY_STATUS, ExecutionError, InvalidArgumentError, TenonWarning
 
 __all__ = [
+    "DeviceArray",
     "as_dict",
     "dense_array",
     "fail",
+    "gpu_capsule",
     "log",
     "numpy_dtype",
     "receives_signals",

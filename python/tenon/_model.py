@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from typing_extensions import Unpack
 
+    from ._device_array import DeviceArray
+
 Shape: TypeAlias = tuple[int | str | None, ...] | None
 Source: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview"
 
@@ -37,9 +39,21 @@ class Model:
         self.inputs = tuple(ValueInfo(*info) for info in inputs)
         self.outputs = tuple(ValueInfo(*info) for info in outputs)
 
-    def run(self, inputs: Mapping[str, object] | None = None) -> dict[str, NDArray[Any]]:
-        """Takes every input by name, and returns every output by name."""
-        return _native.run(self._handle, {} if inputs is None else inputs)
+    @overload
+    def run(self, inputs: Mapping[str, object] | None = None) -> dict[str, NDArray[Any]]: ...
+    @overload
+    def run(
+        self, inputs: Mapping[str, object] | None = None, *, keep_on_device: bool
+    ) -> dict[str, NDArray[Any] | DeviceArray]: ...
+
+    def run(
+        self, inputs: Mapping[str, object] | None = None, *, keep_on_device: bool = False
+    ) -> Any:
+        """Takes every input by name, and returns every output by name.
+
+        With `keep_on_device`, an output that a GPU computed stays there, as a `DeviceArray`.
+        """
+        return _native.run(self._handle, {} if inputs is None else inputs, bool(keep_on_device))
 
     @overload
     def plan(self) -> dict[str, Any]: ...

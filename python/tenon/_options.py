@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from typing import NamedTuple, TypedDict
 
 from . import _native
-from ._errors import InvalidArgumentError
+from ._errors import FileError, InvalidArgumentError
 
 scope_device: ContextVar[str | None] = ContextVar("tenon.device", default=None)
 
@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     optimize: bool | None
     profile: str | os.PathLike[str] | None
     precision: str | None
+    machine: str | os.PathLike[str] | None
 
 
 class Fields(NamedTuple):
@@ -45,6 +46,7 @@ class Fields(NamedTuple):
     optimize: int
     profile: bytes
     precision: str | None
+    machine: str | None
 
 
 def _assignments(given: int | str | Mapping[str, object] | Sequence[str] | None) -> tuple[str, ...]:
@@ -69,6 +71,20 @@ def _thread_count(given: int | None) -> int:
     return given
 
 
+def _read_report(path: str | os.PathLike[str] | None) -> str | None:
+    if path is None:
+        return None
+    from pathlib import Path
+
+    try:
+        report = Path(path).read_bytes().decode(errors="replace")
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror}") from error
+    if "\0" in report:
+        raise InvalidArgumentError(f"{path} is not a report of run_check --json in UTF-8")
+    return report
+
+
 def to_fields(options: Options) -> Fields:
     """Converts the keywords and checks their spelling."""
     known = Options.__annotations__
@@ -90,6 +106,7 @@ def to_fields(options: Options) -> Fields:
         optimize=_switch(options.get("optimize")),
         profile=os.fsencode(options.get("profile") or ""),
         precision=options.get("precision"),
+        machine=_read_report(options.get("machine")),
     )
     _native.check_options(fields)
     return fields

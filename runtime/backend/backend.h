@@ -94,6 +94,10 @@ typedef struct tn_device_ops {
     tenon_status (*copy)(void *to_stream, void *to, void *from_stream, const void *from,
                          size_t bytes);
     tenon_status (*synchronize)(void *stream);
+    /* These two are for the caller's own device memory, and follow the work that the caller has
+     * given the device. `fetch` returns once the bytes have arrived. */
+    tenon_status (*follow_caller)(void *stream);
+    tenon_status (*fetch)(int index, void *to, const void *from, size_t bytes);
     /* Optional, for profiles: a point in a stream's work, and the time between two that it has
      * passed. */
     tenon_status (*mark)(void *stream, void **mark);

@@ -8,7 +8,7 @@
 
 /* Raise the number with any change to what plugins see: this file, backend.h, op.h or an op's
  * attributes. */
-#define TN_PLUGIN_VERSION TENON_VERSION_STRING "/3"
+#define TN_PLUGIN_VERSION TENON_VERSION_STRING "/4"
 
 /* The core's services. backends/plugin/ offers them under their usual names, so that a backend
  * reads the same whether it is built in or not. */
@@ -23,6 +23,7 @@ typedef struct tn_host {
     int (*parallel_exchange_threads)(int threads);
     tn_isa (*cpu_isa)(void);
     tn_isa (*allowed_isa)(void);
+    long (*process_id)(void);
 } tn_host;
 
 /* A plugin's one export. It gives its own version, and its backend only if that equals `version`.

@@ -15,6 +15,7 @@ static const tn_host host = {
     .parallel_exchange_threads = tn_parallel_exchange_threads,
     .cpu_isa = tn_cpu_isa,
     .allowed_isa = tn_allowed_isa,
+    .process_id = tn_process_id,
 };
 
 bool tn_plugin_find(const char *name, char path[TN_PATH_BYTES]) {

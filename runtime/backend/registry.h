@@ -39,9 +39,9 @@ typedef struct tn_backends {
     int cpu_count;
     /* Makes GPU `index`, or for TN_ANY_INDEX the first usable one, ready for use. A failure's
      * message says why it cannot serve. Not called for a model that asks only for CPUs. */
-    tenon_status (*open_gpu)(int index, tn_gpu *gpu);
+    tenon_status (*open_gpu)(const struct tn_backends *backends, int index, tn_gpu *gpu);
     /* For errors: appends the usable GPUs' names, each after ", ". */
-    void (*list_gpus)(tn_text *text);
+    void (*list_gpus)(const struct tn_backends *backends, tn_text *text);
 } tn_backends;
 
 #endif

@@ -23,7 +23,7 @@ static tenon_status refuse(const tn_settings *settings, const char *node, tn_dev
         tn_text_format(&devices, "%s/cpu:%d", i ? ", " : "", i);
     /* Listing GPUs loads the driver, which a model that asked for a CPU must not do. */
     if (requested.kind == TN_GPU)
-        settings->backends->list_gpus(&devices);
+        settings->backends->list_gpus(settings->backends, &devices);
     tn_error_set("%s%s%s cannot run on %s: %s. Placement is strict, so it does not fall back. "
                  "Usable %sdevices: %s",
                  node ? "node '" : "the model", node ? node : "", node ? "'" : "",
@@ -37,8 +37,10 @@ static tenon_status refuse(const tn_settings *settings, const char *node, tn_dev
 static tenon_status open_device(const tn_settings *settings, tn_resolution *resolution) {
     tn_device requested = resolution->requested;
     if (requested.kind != TN_CPU) {
-        TN_TRY(settings->backends->open_gpu(requested.kind ? requested.index : TN_ANY_INDEX,
-                                            &resolution->gpu));
+        if (settings->gpu_failure)
+            return tn_fail(TENON_DEVICE_UNAVAILABLE, "%s", settings->gpu_failure);
+        TN_TRY(settings->backends->open_gpu(
+            settings->backends, requested.kind ? requested.index : TN_ANY_INDEX, &resolution->gpu));
         resolution->device = (tn_device){TN_GPU, resolution->gpu.index};
     } else if (requested.index < settings->cpu_devices) {
         resolution->device = requested;
@@ -69,8 +71,9 @@ static tenon_status resolve(tn_placer *placer, tn_device requested, const char *
     TN_TRY_ALLOC(resolution->reason = tn_pool_format(placer->pool, "%s", tn_error_message()));
     if (placer->settings->strict)
         return refuse(placer->settings, asker, requested, resolution->reason);
-    tn_log(TENON_LOG_WARNING, "%s cannot be used, so its work runs on /cpu:0: %s",
-           tn_device_name(requested).text, resolution->reason);
+    if (!placer->settings->gpu_failure)
+        tn_log(TENON_LOG_WARNING, "%s cannot be used, so its work runs on /cpu:0: %s",
+               tn_device_name(requested).text, resolution->reason);
     return TENON_OK;
 }
 

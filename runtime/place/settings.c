@@ -202,6 +202,9 @@ tenon_status tn_settings_read(tn_settings *settings, const tenon_options *option
         TN_TRY(blame(read_backend(settings, text), source));
     if ((text = option_or_variable(given.profile, "TENON_PROFILE", &source)))
         TN_TRY_ALLOC(settings->profile = tn_pool_string(pool, text, strlen(text)));
+    if (given.machine)
+        TN_TRY_ALLOC(settings->machine =
+                         tn_pool_string(pool, given.machine, strlen(given.machine)));
     TN_TRY(read_precision(settings, given.precision));
     TN_TRY(read_threads(settings, given.threads));
     TN_TRY(read_switch(given.strict, "TENON_STRICT", &settings->strict));

@@ -27,6 +27,10 @@ typedef struct tn_settings {
     tn_device device;         /* TN_NO_DEVICE if none was named */
     tn_backend_slot *backend; /* NULL if none was named */
     const char *profile;      /* the file for the timeline, or NULL */
+    const char *machine;      /* a saved report, or NULL */
+    /* Set for compiling a model again after a GPU has failed: the cause. No GPU serves then, and no
+     * warning is repeated. */
+    const char *gpu_failure;
     tn_precision precision;
     int threads;
     int cpu_devices;

@@ -16,7 +16,7 @@ static void warn_of_idle_rules(const tn_graph *graph, const tn_settings *setting
 
 static tenon_status check_named_backend(const tn_settings *settings) {
     tn_backend_slot *slot = settings->backend;
-    if (!slot || tn_backend_slot_open(slot))
+    if (!slot || tn_backend_slot_open(slot) || settings->gpu_failure)
         return TENON_OK;
     if (settings->strict)
         return tn_fail(TENON_DEVICE_UNAVAILABLE, "the %s backend cannot serve: %s", slot->name,
@@ -136,7 +136,7 @@ static tenon_status compile_to_fit(const tn_graph *graph, tn_placer *placer,
             tn_pool_alloc(&program->graph.pool, (size_t)placer->settings->rule_count, sizeof(bool));
         TN_TRY_ALLOC(matched);
         TN_TRY(compile_graph(program, placer, inputs, matched));
-        if (first)
+        if (first && !placer->settings->gpu_failure)
             warn_of_idle_rules(&program->graph, placer->settings, matched);
         TN_TRY(tn_check_limits(program, placer, inputs, &fits));
     }
@@ -152,6 +152,8 @@ tenon_status tn_compile(const tn_graph *graph, const tn_settings *settings, cons
     TN_TRY(check_named_backend(settings));
     tn_placer placer = {.settings = settings, .pool = &program->reasons};
     tenon_status status = compile_to_fit(graph, &placer, inputs, program);
+    for (int i = 0; i < placer.resolution_count; i++)
+        program->opened_gpu |= placer.resolutions[i].device.kind == TN_GPU;
     tn_placer_free(&placer);
     return status;
 }

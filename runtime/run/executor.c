@@ -11,6 +11,7 @@ tenon_status tn_executor_init(tn_executor *executor, const tn_program *program) 
     size_t values = (size_t)program->graph.value_count, devices = (size_t)program->device_count;
     TN_TRY_ALLOC(executor->tensors = tn_pool_alloc(pool, values, sizeof(tn_tensor)));
     TN_TRY_ALLOC(executor->buffers = tn_pool_alloc(pool, values, sizeof(tn_memory)));
+    TN_TRY_ALLOC(executor->lies_on = tn_pool_alloc(pool, values, sizeof(int)));
     TN_TRY_ALLOC(executor->caches =
                      tn_pool_alloc(pool, (size_t)program->segment_count, sizeof(tn_plan_cache)));
     TN_TRY_ALLOC(executor->arenas = tn_pool_alloc(pool, devices, sizeof(tn_memory)));
@@ -125,9 +126,15 @@ static tenon_status link_values(tn_executor *executor, const tn_segment *segment
     return TENON_OK;
 }
 
+static int device_of(const tn_executor *executor, int value) {
+    int moved = executor->lies_on[value];
+    return moved ? moved : executor->program->slots[value].device;
+}
+
 static tenon_status copy(const tn_executor *executor, const tn_task *task) {
     const tn_program *program = executor->program;
-    int from = program->slots[task->step->node->inputs[0]].device, to = task->step->device;
+    int from = device_of(executor, task->step->node->inputs[0]);
+    int to = device_of(executor, task->step->node->outputs[0]);
     const tn_device_ops *source = program->devices[from].ops, *target = program->devices[to].ops;
     void *input = task->launch.call.inputs->data, *output = task->launch.call.outputs->data;
     size_t bytes = tn_tensor_bytes(task->launch.call.inputs);

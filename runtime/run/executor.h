@@ -16,9 +16,12 @@ typedef tenon_status (*tn_output_provider)(void *user, int index, tn_tensor *ten
 
 typedef struct tn_executor {
     const tn_program *program;
-    tn_pool pool;          /* holds the lists below */
-    tn_tensor *tensors;    /* for each value; current for those that enter or leave a segment */
-    tn_memory *buffers;    /* for each value, if it is TN_IN_BUFFER */
+    tn_pool pool;       /* holds the lists below */
+    tn_tensor *tensors; /* for each value; current for those that enter or leave a segment */
+    tn_memory *buffers; /* for each value, if it is TN_IN_BUFFER */
+    /* For each value. Nonzero for an input or an output that only copies touch, and that the caller
+     * has on this one of the program's GPUs instead of on the host. */
+    int *lies_on;
     tn_plan_cache *caches; /* for each segment */
     tn_memory *arenas;     /* this and the next two: for each device */
     void **streams;
@@ -37,7 +40,7 @@ typedef struct tn_executor {
 tenon_status tn_executor_init(tn_executor *executor, const tn_program *program);
 void tn_executor_free(tn_executor *executor);
 
-/* To be set before a run; the data is in host memory. */
+/* To be set before a run; the data is in host memory, unless `lies_on` says otherwise. */
 static inline tn_tensor *tn_executor_input(const tn_executor *executor, int index) {
     return &executor->tensors[executor->program->graph.inputs[index].value];
 }

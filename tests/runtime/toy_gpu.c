@@ -21,6 +21,8 @@ static tn_kernel kernels[MOST_KERNELS];
 static const tn_kernel *originals[MOST_KERNELS];
 
 static tenon_status check_owner(const void *data, size_t bytes, int gpu) {
+    if (toy_gpu.lost_at && toy_gpu.launches + 1 >= toy_gpu.lost_at)
+        return tn_fail(TENON_RUNTIME_ERROR, "the toy GPU is lost");
     int owner = HOST;
     for (int i = 0; i < MOST_ALLOCATIONS; i++)
         if ((uintptr_t)data >= (uintptr_t)allocations[i].data &&
@@ -36,7 +38,8 @@ static tenon_status allocate(int index, size_t bytes, void **memory) {
     int slot = 0;
     while (slot < MOST_ALLOCATIONS && allocations[slot].data)
         slot++;
-    if (slot == MOST_ALLOCATIONS || posix_memalign(memory, GPU_ALIGNMENT, bytes) != 0)
+    bool fits = !toy_gpu.capacity || toy_gpu.bytes + bytes <= toy_gpu.capacity;
+    if (!fits || slot == MOST_ALLOCATIONS || posix_memalign(memory, GPU_ALIGNMENT, bytes) != 0)
         return tn_fail(TENON_OUT_OF_MEMORY, "the toy GPU is full");
     allocations[slot].data = memset(*memory, 0xFF, bytes);
     allocations[slot].bytes = bytes;
@@ -57,6 +60,8 @@ static void release(int index, void *memory) {
 }
 
 static tenon_status create_stream(int index, void **stream) {
+    if (toy_gpu.gives_no_streams)
+        return tn_fail(TENON_RUNTIME_ERROR, "the toy GPU gives no streams");
     *stream = &streams[index];
     return TENON_OK;
 }
@@ -81,6 +86,10 @@ static tenon_status upload(int index, void *stream, void *to, const void *from, 
 static tenon_status download(void *stream, void *to, const void *from, size_t bytes) {
     toy_gpu.downloads++;
     return move(to, HOST, from, *(int *)stream, bytes);
+}
+
+static tenon_status fetch(int index, void *to, const void *from, size_t bytes) {
+    return download(&streams[index], to, from, bytes);
 }
 
 static tenon_status copy(void *to_stream, void *to, void *from_stream, const void *from,
@@ -114,18 +123,22 @@ static const tn_device_ops device = {.allocate = allocate,
                                      .download = download,
                                      .copy = copy,
                                      .synchronize = synchronize,
+                                     .follow_caller = synchronize,
+                                     .fetch = fetch,
                                      .alignment = GPU_ALIGNMENT};
 static const tn_kernel *const families[] = {kernels, NULL};
 static const tn_backend backend = {.name = "toy", .families = families, .device = &device};
 
-static tenon_status open_gpu(int index, tn_gpu *gpu) {
+static tenon_status open_gpu(const tn_backends *backends, int index, tn_gpu *gpu) {
+    (void)backends;
     if (index >= GPU_COUNT)
         return tn_fail(TENON_DEVICE_UNAVAILABLE, "there are only %d toy GPUs", GPU_COUNT);
     *gpu = (tn_gpu){.index = index == TN_ANY_INDEX ? 0 : index, .backend = &backend};
     return TENON_OK;
 }
 
-static void list_gpus(tn_text *text) {
+static void list_gpus(const tn_backends *backends, tn_text *text) {
+    (void)backends;
     tn_text_format(text, ", /gpu:0, /gpu:1");
 }
 

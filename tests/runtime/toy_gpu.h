@@ -7,6 +7,10 @@
 typedef struct toy_gpu_account {
     size_t bytes, peak_bytes;
     int uploads, downloads, peer_copies, launches;
+    /* Set by tests. The GPUs are lost at the launch of this number; 0 for never. */
+    int lost_at;
+    size_t capacity; /* 0 for no limit */
+    bool gives_no_streams;
 } toy_gpu_account;
 
 /* Of both GPUs together. */

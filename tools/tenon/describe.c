@@ -72,6 +72,8 @@ int plan_command(int argc, char **argv) {
     const flag flags[] = {
         input_flag(&state),
         {"--json", NULL, "Print JSON", .on = &asked.json},
+        {"--machine", "FILE", "Plan for the machine in a saved report of run_check --json",
+         .text = &state.machine_path},
         {"--dot", NULL, "Print a Graphviz graph", .on = &asked.dot},
         {"--html", "FILE", "Write a self-contained page", .text = &asked.html_path},
         {0},

@@ -1,5 +1,6 @@
 #include "tools/tenon/session.h"
 
+#include "tools/common/machine.h"
 #include "tools/tenon/inputs.h"
 #include "tools/tenon/system.h"
 
@@ -24,6 +25,7 @@ static void close_session(session *state) {
     free((void *)state->outputs);
     tenon_context_free(state->context);
     tenon_model_free(state->model);
+    free(state->machine);
 }
 
 static exit_status print_profile(const session *state) {
@@ -36,12 +38,15 @@ static exit_status print_profile(const session *state) {
 }
 
 static exit_status load_and_act(const model_command *command, session *state,
-                                const tenon_options *options) {
+                                tenon_options *options) {
     if (tenon_options_check(options))
         return complain(STATUS_USAGE, "%s", tenon_last_error());
     exit_status status = command->check_usage ? command->check_usage(command->settings) : 0;
     if (status)
         return status;
+    if (state->machine_path && (status = read_machine_file(state->machine_path, &state->machine)))
+        return status;
+    options->machine = state->machine;
     double start = monotonic_seconds();
     if ((status = check_call(tenon_model_load(state->path, options, &state->model))))
         return status;

@@ -6,6 +6,8 @@
 
 typedef struct session {
     const char *path;
+    const char *machine_path; /* of --machine, or NULL */
+    char *machine;
     flag_list input_files; /* "NAME=FILE" */
     flag_list shapes;      /* "NAME=1x128" */
     tenon_model *model;

@@ -1,0 +1,133 @@
+/* Joins the caller's tensors to an executor for one run.
+ *
+ * A program has its inputs and outputs on the host, with copies to and from its GPUs. Where a
+ * tensor is on one of those GPUs, these copies stay on the device. Any other passes through the
+ * host. */
+#include "api/handles.h"
+
+/* The program's number for a GPU, or 0. */
+static int find_gpu(const tn_program *program, tn_home home) {
+    for (int d = 1; home.ops && d < program->device_count; d++)
+        if (program->devices[d].ops && program->devices[d].id.index == home.index)
+            return d;
+    return 0;
+}
+
+static bool only_gpus_read(const tn_program *program, int value) {
+    for (int s = 0; s <= program->slots[value].last_reader; s++) {
+        const tn_step *step = &program->steps[s];
+        for (int i = 0; i < step->node->input_count; i++)
+            if (step->node->inputs[i] == value && tn_step_reads(step, i) &&
+                (step->kind != TN_STEP_COPY || !program->devices[step->device].ops))
+                return false;
+    }
+    return true;
+}
+
+/* The GPU that an output is copied from, or 0. Nothing else reads such a copy. */
+static int find_source(const tn_program *program, int value) {
+    const tn_step *step = &program->steps[program->slots[value].step];
+    int from = step->kind == TN_STEP_COPY ? program->slots[step->node->inputs[0]].device : 0;
+    return program->devices[from].ops ? from : 0;
+}
+
+static tenon_status follow_caller(const tn_executor *executor, int gpu) {
+    return executor->program->devices[gpu].ops->follow_caller(executor->streams[gpu]);
+}
+
+static tenon_status set_input(tenon_context *context, int index, const tenon_tensor *input) {
+    tn_executor *executor = &context->executor;
+    const tn_port *port = &executor->program->graph.inputs[index];
+    int gpu = find_gpu(executor->program, input->home);
+    bool stays = gpu && only_gpus_read(executor->program, port->value);
+    executor->lies_on[port->value] = stays ? gpu : 0;
+    *tn_executor_input(executor, index) = input->tensor;
+    if (!input->home.ops)
+        return TENON_OK;
+    tenon_status status =
+        stays ? follow_caller(executor, gpu) : tn_tensor_to_host(input, &context->staged[index]);
+    if (status != TENON_OK)
+        return tn_fail(status, "input '%s' cannot be read from %s: %s", port->name,
+                       input->gpu_name.text, tn_error_message());
+    if (!stays)
+        *tn_executor_input(executor, index) = context->staged[index]->tensor;
+    return TENON_OK;
+}
+
+static tenon_tensor **staged_output(const tenon_context *context, int index) {
+    return &context->staged[context->model->program.graph.input_count + index];
+}
+
+static tenon_status refuse_output(const tenon_context *context, int index,
+                                  const tn_tensor *result) {
+    return tn_invalid("output '%s' is %s, but the tensor given for it is %s",
+                      context->model->outputs[index].name, tn_describe(result).text,
+                      tn_describe(&context->given_outputs[index]->tensor).text);
+}
+
+static tenon_status provide_output(void *user, int index, tn_tensor *tensor) {
+    tenon_context *context = user;
+    const tn_program *program = &context->model->program;
+    int value = program->slots[program->graph.outputs[index].value].root;
+    int source = find_source(program, value);
+    tenon_tensor *given = context->given_outputs[index], *output = given;
+    if (!given) {
+        const tn_program_device *device = &program->devices[context->keeps_outputs ? source : 0];
+        TN_TRY(tn_tensor_handle_create_at((tn_home){device->ops, device->id.index}, tensor,
+                                          &context->new_outputs[index]));
+        output = context->new_outputs[index];
+    } else if (given->tensor.dtype != tensor->dtype ||
+               tn_element_count(&given->tensor) != tn_element_count(tensor)) {
+        return refuse_output(context, index, tensor);
+    }
+    int gpu = context->executor.lies_on[value] = source ? find_gpu(program, output->home) : 0;
+    if (gpu && given)
+        TN_TRY(follow_caller(&context->executor, gpu));
+    else if (!gpu && output->home.ops)
+        TN_TRY_ALLOC(output = *staged_output(context, index) = tn_tensor_handle_create(tensor));
+    tensor->data = output->tensor.data;
+    return TENON_OK;
+}
+
+static tenon_status finish_output(tenon_context *context, int index) {
+    const tn_tensor *result = tn_executor_output(&context->executor, index);
+    tenon_tensor *given = context->given_outputs[index], *staged = *staged_output(context, index);
+    if (!given)
+        tn_copy_shape(&context->new_outputs[index]->tensor, result);
+    else if (!tn_same_shape(&given->tensor, result))
+        return refuse_output(context, index, result);
+    return staged ? tn_tensor_transfer(given, staged) : TENON_OK;
+}
+
+static tenon_status execute(tenon_context *context, tenon_tensor *const *inputs) {
+    const tn_graph *graph = &context->model->program.graph;
+    for (int i = 0; i < graph->input_count; i++)
+        TN_TRY(set_input(context, i, inputs[i]));
+    TN_TRY(tn_executor_run(&context->executor, provide_output, context));
+    for (int i = 0; i < graph->output_count; i++)
+        TN_TRY(finish_output(context, i));
+    return TENON_OK;
+}
+
+tenon_status tn_context_run(tenon_context *context, tenon_tensor *const *inputs,
+                            tenon_tensor **outputs) {
+    const tn_graph *graph = &context->model->program.graph;
+    context->given_outputs = outputs;
+    tenon_status status = execute(context, inputs);
+    context->has_run = status == TENON_OK;
+    if (context->model->profile)
+        context->model->profile->runs++;
+    for (int i = 0; i < graph->output_count; i++) {
+        if (status != TENON_OK)
+            tenon_tensor_free(context->new_outputs[i]);
+        else if (context->new_outputs[i])
+            outputs[i] = context->new_outputs[i];
+        context->new_outputs[i] = NULL;
+    }
+    for (int i = 0; i < graph->input_count + graph->output_count; i++) {
+        if (context->staged[i])
+            tenon_tensor_free(context->staged[i]);
+        context->staged[i] = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,45 @@
+"""The profiler's events and Nsight's ranges on the rig's GPU, whose times mean nothing."""
+
+import json
+
+import pytest
+
+import rig
+import tiny_models
+
+pytestmark = rig.needs_rig
+
+THREE_RUNS = """
+    import tenon
+    model = tenon.load("layer.onnx", device="/gpu:0", strict=True)
+    for _ in range(3):
+        model.run({"x": [[1, 2, 3, 4]]})
+"""
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "layer.onnx").write_bytes(tiny_models.layer().SerializeToString())
+    return tmp_path
+
+
+def test_every_run_of_a_gpu_node_is_timed_by_events(folder):
+    outcome = rig.python(THREE_RUNS, cwd=folder, TENON_PROFILE="trace.json")
+    events = json.loads((folder / "trace.json").read_text())["traceEvents"]
+    spans = [e for e in events if e["ph"] == "X" and e["name"] in ("multiply", "rectify")]
+    assert [span["name"] for span in spans] == ["multiply", "rectify"] * 3
+    assert all(span["dur"] > 0 for span in spans)
+    assert [span["ts"] for span in spans] == sorted(span["ts"] for span in spans)
+    assert outcome.calls["cudaEventElapsedTime"] >= len(spans)
+    assert outcome.calls["cudaGraphLaunch"] == 0
+    assert not outcome.live
+
+
+@pytest.mark.parametrize(("profile", "ranges"), [("", 2), ("trace.json", 3)])
+def test_each_gpu_node_is_a_range_until_it_is_replayed(folder, build_dir, profile, ranges):
+    listener = str(build_dir / "tests/libnvtx_listener.so")
+    outcome = rig.python(
+        THREE_RUNS, cwd=folder, NVTX_INJECTION64_PATH=listener, TENON_PROFILE=profile
+    )
+    heard = [line[7:] for line in outcome.stderr.splitlines() if line.startswith("range: ")]
+    assert heard == ["multiply", "ends", "rectify", "ends"] * ranges
