@@ -18,7 +18,7 @@ ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error --timeout 600
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all run test test-full test-c test-sanitize test-python test-onednn3 test-build \
-	bench lint format venv venv-full clean
+	test-gpu bench-gpu build-gpu bench lint format venv venv-full clean
 
 all:
 	$(call build,$(BUILD))
@@ -54,6 +54,21 @@ bench: venv venv-full
 	$(call build,$(BUILD),-DPython_EXECUTABLE="$(abspath $(VENV))/bin/python")
 	cmake --build $(BUILD) --target tenon_bench_loops
 	TENON_BUILD_DIR=$(BUILD) PYTHONPATH=$(BUILD)/python $(FULL_VENV)/bin/python -m benchmarks $(BENCH_ARGS)
+
+# These use the machine's own Python packages and fetch nothing. RIG=build/rig rehearses them.
+ON_GPU = TENON_BUILD_DIR=$(BUILD)/gpu RIG="$(abspath $(RIG))" $(PYTHON)
+
+build-gpu:
+	@architectures=$$($(ON_GPU) -m benchmarks.gpu.machine) && \
+	$(call build,$(BUILD)/gpu,-DTENON_GPU_CHECKS=ON -DTENON_CUDA_ARCHITECTURES="$$architectures" \
+		-DTENON_FETCH_LIBRARIES=OFF -DTENON_REQUIRE_LIBRARIES=OFF -DTENON_WITH_ONEDNN=OFF \
+		-DTENON_WITH_OPENBLAS=OFF -DPython_EXECUTABLE="$$(command -v $(PYTHON))")
+
+test-gpu: build-gpu
+	$(ON_GPU) -m pytest tests/gpu
+
+bench-gpu: build-gpu
+	$(ON_GPU) -m benchmarks.gpu
 
 lint: test-build
 	$(VENV)/bin/python scripts/lint.py --build $(BUILD)

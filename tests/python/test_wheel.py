@@ -6,12 +6,14 @@ import re
 import subprocess
 import sys
 import venv
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
 
+import rig
 import tenon
 from benchmarks.engines import TOLERANCE, disagreement
 from benchmarks.inputs import sentences
@@ -109,3 +111,44 @@ def test_it_carries_types_and_licences_and_needs_only_numpy(package):
     assert licensed == {path.name for path in package.glob("lib/tenon-deps/*")}
     metadata = next(package.parent.glob("tenon-*.dist-info/METADATA")).read_text()
     assert re.findall(r"Requires-Dist: (\w+)", metadata) == ["numpy"]
+
+
+ON_GPU = """
+import tenon
+x = tenon.input("x", "float32", [2, 2])
+print((x @ x).numpy({"x": [[1, 2], [3, 4]]}, device="/gpu:0").tolist())
+print(*{line.split()[-1] for line in open("/proc/self/maps") if "libcublas" in line})
+"""
+
+
+def run_on_gpu(prefix, **variables):
+    outcome = rig.run([prefix / "bin/python", "-c", ON_GPU], cwd=prefix, PYTHONPATH="", **variables)
+    product, libraries = outcome.stdout.splitlines()
+    assert json.loads(product) == [[7, 10], [15, 22]]
+    return outcome, list(map(Path, libraries.split()))
+
+
+@rig.needs_rig
+def test_it_carries_the_cuda_plugin_and_nothing_of_nvidias(prefix, package):
+    files = [path.name for path in package.rglob("*")]
+    assert len([name for name in files if re.fullmatch(r"libtenon_cuda\d+\.so", name)]) == 1
+    assert [name for name in files if re.match("lib(cu|nv|nccl|rig)", name)] == []
+    outcome, _ = run_on_gpu(prefix)
+    assert (outcome.calls["cublasLtMatmul"], outcome.stderr) == (1, "")
+
+
+@pytest.mark.full
+@rig.needs_rig
+def test_it_finds_the_real_cublas_in_nvidias_pip_package(prefix, package, tmp_path):
+    """The package is borrowed from PyTorch's environment. Only the driver is a stand-in."""
+    theirs = Path(distribution("nvidia-cublas").locate_file("nvidia")).resolve()
+    for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
+        (tmp_path / name).symlink_to(rig.FOLDER / name)
+    link = package.with_name("nvidia")
+    link.symlink_to(theirs)
+    try:
+        _, libraries = run_on_gpu(prefix, LD_LIBRARY_PATH=str(tmp_path), VIRTUAL_ENV="")
+    finally:
+        link.unlink()
+    assert libraries
+    assert all(path.is_relative_to(theirs) for path in libraries)
