@@ -8,6 +8,7 @@ export PYTHON ?= python3
 VENV := .venv
 FULL_VENV := .deps/venv-full
 ONEDNN3 := .deps/onednn3
+ONEDNN_TESTS := $(patsubst %,tests/python/test_%.py,models fusions onnx_conformance run_check)
 IN_CI := $(if $(filter true True 1,$(CI)),-DTENON_WERROR=ON -DTENON_REQUIRE_LIBRARIES=ON)
 
 # $(call build,FOLDER,CMAKE OPTIONS)
@@ -38,7 +39,7 @@ test-c: test-build
 	$(call ctest,$(BUILD))
 
 test-python: test-build
-	TENON_BUILD_DIR=$(BUILD) $(VENV)/bin/python -m pytest
+	TENON_BUILD_DIR=$(BUILD) $(VENV)/bin/python -m pytest $(PYTEST_ARGS)
 
 test-sanitize:
 	$(call build,$(BUILD)/sanitize,-DTENON_BUILD_TESTS=ON -DTENON_SANITIZE=ON -DTENON_WERROR=ON \
@@ -47,7 +48,8 @@ test-sanitize:
 
 test-onednn3: venv
 	sh scripts/make_venv.sh $(ONEDNN3) requirements/onednn3.txt
-	$(MAKE) test-c test-python run BUILD=$(BUILD)/onednn3 CMAKE_ARGS='$(CMAKE_ARGS) \
+	$(MAKE) test-c test-python run BUILD=$(BUILD)/onednn3 \
+		PYTEST_ARGS='$(ONEDNN_TESTS)' CMAKE_ARGS='$(CMAKE_ARGS) -DTENON_WITH_CUDA=OFF \
 		-DTENON_REQUIRE_LIBRARIES=ON -DTENON_ONEDNN_ROOT="$(abspath $(ONEDNN3))"'
 
 bench: venv venv-full

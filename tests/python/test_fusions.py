@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import narrow_patterns  # noqa: F401 - It adds to VARIANTS.
 from fusion_patterns import VARIANTS
 from sketch import Sketch, assert_same_results, planned_ops
 

@@ -158,11 +158,11 @@ def test_nvccs_own_output(stage):
 
 
 @pytest.mark.full
-@pytest.mark.skipif(not shutil.which("cuobjdump"), reason="there is no cuobjdump")
 @pytest.mark.parametrize("name", ["libcublas.so.*", "libtorch_cuda.so"])
 def test_it_agrees_with_cuobjdump(stage, name):
-    library = next(Path(sysconfig.get_path("platlib")).rglob(name))
-    listing = subprocess.check_output(["cuobjdump", "-lelf", "-lptx", library], text=True)
+    packages = Path(sysconfig.get_path("platlib"))
+    library, cuobjdump = next(packages.rglob(name)), packages / "nvidia/cu13/bin/cuobjdump"
+    listing = subprocess.check_output([cuobjdump, "-lelf", "-lptx", library], text=True)
     entries = re.findall(r"\.sm_(\w+)\.(cubin|ptx)$", listing, re.MULTILINE)
     expected = Counter(
         f"{'sm' if kind == 'cubin' else 'compute'}_{target}" for target, kind in entries
