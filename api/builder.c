@@ -114,9 +114,14 @@ static tenon_status read_attributes(const tn_op *op, const tenon_attribute *give
         TN_TRY(tn_op_set_attr(op, attrs, index, &given[i], pool));
         set[index] = true;
     }
-    for (int i = 0; i < op->attr_count; i++)
-        if (op->attrs[i].required && !set[i])
-            return tn_invalid("it needs the attribute '%s'", op->attrs[i].name);
+    for (int i = 0; i < op->attr_count; i++) {
+        const tn_attr_spec *spec = &op->attrs[i];
+        if (spec->required && !set[i])
+            return tn_invalid("it needs the attribute '%s'", spec->name);
+        if (spec->required_for && !set[i] && (spec->required_for >> attrs[0].i & 1))
+            return tn_invalid("the %s '%s' needs the attribute '%s'", op->attrs[0].name,
+                              op->attrs[0].choices[attrs[0].i], spec->name);
+    }
     return TENON_OK;
 }
 

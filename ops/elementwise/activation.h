@@ -33,11 +33,14 @@ extern const char *const tn_activation_names[];
 enum { TN_EPILOGUE_ACTIVATION, TN_EPILOGUE_ALPHA, TN_EPILOGUE_BETA, TN_EPILOGUE_ATTR_COUNT };
 enum { TN_PRODUCT_X, TN_PRODUCT_WEIGHT, TN_PRODUCT_BIAS, TN_PRODUCT_ADDEND };
 
+enum { TN_ACTIVATIONS_WITH_BETA = 1U << TN_ACTIVATION_CLIP | 1U << TN_ACTIVATION_HARD_SIGMOID };
+
 // clang-format off
 #define TN_EPILOGUE_ATTRS                                                                          \
     {.name = "activation", .kind = TN_ATTR_CHOICE, .choices = tn_activation_names},                \
-    {.name = "activation_alpha", .kind = TN_ATTR_FLOAT},                                           \
-    {.name = "activation_beta", .kind = TN_ATTR_FLOAT}
+    {.name = "activation_alpha", .kind = TN_ATTR_FLOAT,                                            \
+     .required_for = TN_ACTIVATIONS_WITH_BETA | 1U << TN_ACTIVATION_LEAKY_RELU},                   \
+    {.name = "activation_beta", .kind = TN_ATTR_FLOAT, .required_for = TN_ACTIVATIONS_WITH_BETA}
 // clang-format on
 
 static inline tn_activation tn_call_activation(const tn_call *call) {

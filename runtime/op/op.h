@@ -33,6 +33,8 @@ typedef struct tn_attr_spec {
     const char *const *choices; /* ends with NULL */
     bool required;
     bool internal; /* set by importers and rewrites; the public builder does not know it */
+    /* A bit for each choice of the op's first attribute that makes this one required. */
+    uint16_t required_for;
 } tn_attr_spec;
 
 /* One node, as its op's rules and its kernel see it. */

@@ -98,6 +98,27 @@ def test_a_mistake_is_named(op, shapes, attributes, message):
         evaluate(getattr(ops, op), *(noise(*shape) for shape in shapes), **attributes)
 
 
+@pytest.mark.parametrize("op", ["fc", "conv"])
+@pytest.mark.parametrize(
+    ("activation", "parameters", "function"),
+    [
+        ("clip", {"alpha": 0, "beta": 0.5}, lambda y: np.clip(y, 0, 0.5)),
+        ("hard_sigmoid", {"alpha": 0.3, "beta": 0}, lambda y: np.clip(0.3 * y, 0, 1)),
+        ("leaky_relu", {"alpha": 0.1}, lambda y: np.maximum(y, 0.1 * y)),
+    ],
+)
+def test_an_activation_needs_each_of_its_parameters(op, activation, parameters, function):
+    x, weight = noise(6, 3), noise(3, 5)
+    operands = (x, weight) if op == "fc" else (x[..., None], weight.T[..., None])
+    given = {f"activation_{name}": value for name, value in parameters.items()}
+    result = evaluate(getattr(ops, op), *operands, activation=activation, **given)
+    np.testing.assert_allclose(result.reshape(6, 5), function(x @ weight), atol=1e-5)
+    for missing in given:
+        rest = {name: value for name, value in given.items() if name != missing}
+        with pytest.raises(tenon.InvalidArgumentError, match=f"'{activation}' needs .*'{missing}'"):
+            evaluate(getattr(ops, op), *operands, activation=activation, **rest)
+
+
 def test_the_c_function_refuses_an_activation_whose_parameters_it_cannot_give(build_dir):
     library = ctypes.CDLL(str(build_dir / "lib/libtenon.so"))
     library.tenon_last_error.restype = ctypes.c_char_p
