@@ -7,8 +7,6 @@
 #include "ops/normalize/normalize.h"
 #include "ops/spell.h"
 
-#include <math.h>
-
 enum { ATTENTION_RANK = 4, MOST_STEPS = 4 };
 
 /* A node between the first product and the softmax, and which of its inputs holds the scores. */
@@ -31,26 +29,14 @@ typedef struct operand {
     tn_perm perm;
 } operand;
 
-/* Whether adding `value` to a score gives `value`, just as replacing the score does. */
-static bool swamps_scores(const tn_rewriter *rewriter, int value) {
-    double fill;
-    return tn_match_scalar(rewriter, value, &fill) &&
-           (fill == -INFINITY ||
-            (tn_known(rewriter, value)->dtype == TENON_FLOAT32 && fill <= -1e30));
-}
-
 /* Whether `node` multiplies or divides its input `side` by a single number, known or not. */
 static bool scales(const tn_rewriter *rewriter, const tn_node *node, int side) {
     return (node->op == &tn_op_mul || (node->op == &tn_op_div && side == 0)) &&
            tn_is_scalar_for(rewriter, node->inputs[1 - side], node->inputs[side]);
 }
 
-static bool masks(const tn_rewriter *rewriter, const tn_node *node, int side) {
-    return node->op == &tn_op_add ||
-           (node->op == &tn_op_where && side && swamps_scores(rewriter, node->inputs[3 - side]));
-}
-
-/* Masks may follow scales, but not the other way round. */
+/* Added masks may follow scales, but not the other way round. A where on the scores is no such
+ * mask: it hides NaN and infinity, which adding cannot. */
 static bool match_scores(const tn_rewriter *rewriter, int value, int depth, bool scaled,
                          pattern *found) {
     const tn_node *node = tn_match(rewriter, value, NULL);
@@ -64,7 +50,7 @@ static bool match_scores(const tn_rewriter *rewriter, int value, int depth, bool
     for (int side = 0; side < node->input_count && depth < MOST_STEPS; side++) {
         bool scaling = scales(rewriter, node, side);
         found->steps[depth] = (step){node, side};
-        if ((scaling || (!scaled && masks(rewriter, node, side))) &&
+        if ((scaling || (!scaled && node->op == &tn_op_add)) &&
             match_scores(rewriter, node->inputs[side], depth + 1, scaling, found))
             return true;
     }
@@ -126,13 +112,8 @@ static operand peel(tn_rewriter *rewriter, int value, tn_perm perm, double *scal
 }
 
 static int emit_mask(tn_rewriter *rewriter, step masking, int mask) {
-    tn_draft draft = tn_draft_of(masking.node);
-    if (mask == TN_NO_VALUE && draft.op == &tn_op_add)
-        return draft.inputs[1 - masking.side];
-    tenon_dtype dtype = tn_known(rewriter, masking.node->outputs[0])->dtype;
-    draft.inputs[masking.side] =
-        mask == TN_NO_VALUE ? tn_emit_scalar(&rewriter->emit, dtype, 0) : mask;
-    return tn_emit_draft(rewriter, &draft);
+    int added = masking.node->inputs[1 - masking.side];
+    return mask == TN_NO_VALUE ? added : tn_spell_binary(&rewriter->emit, &tn_op_add, mask, added);
 }
 
 /* Heads that the model has merged with the batch become the heads of a batch of one. */

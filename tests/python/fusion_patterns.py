@@ -335,7 +335,7 @@ def mask_scores(g, scores, y, n, mask):
         "scaled": lambda: g.Mul(g.Add(scores, y), 0.5),
         "kept": lambda: g.Where(blind_row, scores, LOWEST),
         "filled": lambda: g.Where(g.Expand(~causal, g.Shape(scores)), -np.inf, scores),
-        "two": lambda: g.Add(g.Where(causal, scores, LOWEST), y),
+        "two": lambda: g.Add(g.Add(scores, np.where(causal, 0, LOWEST)), y),
         "mild": lambda: g.Where(blind_row, scores, -3.0),
         "blind": lambda: g.Add(scores, np.where(blind_row, 0, -np.inf)),
     }[mask]()
@@ -343,8 +343,6 @@ def mask_scores(g, scores, y, n, mask):
 
 @becomes("attention")
 @becomes("attention", mask="none")
-@becomes("attention", mask="kept")
-@becomes("attention", mask="filled")
 @becomes("add attention", mask="two")
 @becomes("attention", mask="blind", guard=0.0)
 @becomes("attention", scale="shape")
@@ -353,6 +351,8 @@ def mask_scores(g, scores, y, n, mask):
 @near_miss(scale="data_after")
 @near_miss(keys="crossed")
 @near_miss(mask="scaled")
+@near_miss(mask="kept")
+@near_miss(mask="filled")
 @near_miss(mask="mild")
 @near_miss(mask="blind", guard=0.5)
 @near_miss(axis=2)

@@ -94,6 +94,20 @@ def test_attention_with_dynamic_shapes(batch, tokens):
     assert not {"transpose", "mul", "sqrt", "softmax"} & set(ops)
 
 
+@pytest.mark.parametrize("fill", [-np.inf, float(np.finfo(np.float32).min)])
+@pytest.mark.parametrize("poison", [np.nan, np.inf])
+def test_a_where_mask_hides_scores_that_are_not_finite(poison, fill):
+    g = Sketch()
+    q, k, v = np.abs(g.normal(1, 2, 3, 4)), g.normal(1, 2, 4, 5), g.normal(1, 2, 5, 4)
+    k[..., -1] = poison
+    scores = g.Where(np.arange(5) < 4, g.MatMul(g.input(q), g.input(k)), fill)
+    g.output(g.MatMul(g.Softmax(scores), g.input(v)))
+    weights = np.exp(q @ k[..., :-1])
+    expected = weights / weights.sum(-1, keepdims=True) @ v[:, :, :-1]
+    (result,) = g.load().run(g.feeds).values()
+    np.testing.assert_allclose(result, expected, atol=1e-5, equal_nan=False)
+
+
 @needs_simd
 @pytest.mark.parametrize("spatial", [(9,), (7, 6), (4, 5, 3)])
 def test_images_stay_channels_last_between_convolutions(spatial):
