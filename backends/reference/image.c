@@ -155,9 +155,61 @@ static tenon_status run_roi_align(tn_launch *launch) {
     return TENON_OK;
 }
 
+typedef struct pixel_range {
+    int64_t begin, end;
+} pixel_range;
+
+/* In float32, as in the frameworks that define the op: the rounding decides who gets an edge. */
+static pixel_range pixels_of_bin(const tn_call *call, const double *region, int axis, int64_t bin) {
+    const double *ends = region + (axis == 2 ? 2 : 1);
+    float scale = (float)call->attrs[TN_ROI_POOL_SCALE].f;
+    float first = roundf((float)ends[0] * scale), last = roundf((float)ends[2] * scale);
+    float step = fmaxf(last - first + 1, 1) / (float)call->outputs->dims[axis];
+    double begin = first + floorf((float)bin * step), end = first + ceilf((float)(bin + 1) * step);
+    double size = (double)call->inputs->dims[axis];
+    return (pixel_range){(int64_t)fmin(fmax(begin, 0), size), (int64_t)fmin(fmax(end, 0), size)};
+}
+
+static double largest_pixel(const tn_tensor *x, int64_t plane, pixel_range rows,
+                            pixel_range columns) {
+    double largest = rows.begin < rows.end && columns.begin < columns.end ? -INFINITY : 0;
+    for (int64_t row = rows.begin; row < rows.end; row++) {
+        for (int64_t column = columns.begin; column < columns.end; column++) {
+            double pixel =
+                tn_load_double(x->dtype, x->data, (plane * x->dims[2] + row) * x->dims[3] + column);
+            largest = pixel > largest || isnan(pixel) ? pixel : largest;
+        }
+    }
+    return largest;
+}
+
+static tenon_status run_max_roi_pool(tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    const tn_tensor *x = call->inputs, *out = call->outputs;
+    int64_t channels = out->dims[1], bins = out->dims[2] * out->dims[3];
+    for (int64_t roi = 0; roi < out->dims[0]; roi++) {
+        double region[5];
+        tn_load_doubles(&call->inputs[1], roi * TN_COUNT_OF(region), 1, TN_COUNT_OF(region),
+                        region);
+        if (!(region[0] >= 0 && region[0] < (double)x->dims[0]))
+            return tn_invalid("a region is in image %g, which is out of range", region[0]);
+        for (int64_t bin = 0; bin < bins; bin++) {
+            pixel_range rows = pixels_of_bin(call, region, 2, bin / out->dims[3]);
+            pixel_range columns = pixels_of_bin(call, region, 3, bin % out->dims[3]);
+            for (int64_t channel = 0; channel < channels; channel++) {
+                double largest =
+                    largest_pixel(x, (int64_t)region[0] * channels + channel, rows, columns);
+                tn_store_doubles(out, (roi * channels + channel) * bins + bin, 1, 1, &largest);
+            }
+        }
+    }
+    return TENON_OK;
+}
+
 const tn_kernel tn_reference_image[] = {
     {.op = "grid_sample", .run = run_grid_sample},
     {.op = "affine_grid", .run = run_affine_grid},
     {.op = "roi_align", .prepare = prepare_roi_align, .run = run_roi_align},
+    {.op = "max_roi_pool", .run = run_max_roi_pool},
     {0},
 };

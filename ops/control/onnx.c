@@ -130,9 +130,10 @@ static void build_loop(tn_onnx_body *body, void *user) {
     }
 }
 
-static void emit_loop(tn_onnx_node *node, loop *form, int trip_count, int condition) {
+static void emit_loop(tn_onnx_node *node, tn_onnx_body_builder build, loop *form, int trip_count,
+                      int condition) {
     tn_emitter *emit = node->emit;
-    tn_onnx_built_body body = tn_onnx_build_body(node, "body", build_loop, form);
+    tn_onnx_built_body body = tn_onnx_build_body(node, "body", build, form);
     int *inputs = tn_onnx_value_list(node, TN_LOOP_CARRIED + form->carried_count);
     tn_tensor *outputs = output_list(node);
     if (!inputs || !outputs)
@@ -165,7 +166,7 @@ static void import_loop(tn_onnx_node *node) {
     loop form = {.carried = carries ? node->inputs + TN_LOOP_CARRIED : NULL,
                  .carried_count = carries ? node->input_count - TN_LOOP_CARRIED : 0,
                  .has_condition = condition != TN_NO_VALUE};
-    emit_loop(node, &form, tn_onnx_input(node, TN_LOOP_TRIP_COUNT), condition);
+    emit_loop(node, build_loop, &form, tn_onnx_input(node, TN_LOOP_TRIP_COUNT), condition);
 }
 
 /* A loop stacks its iterations along axis 0, first to last. */
@@ -189,22 +190,73 @@ static int orient_stack(tn_emitter *emit, int stack, int64_t axis, bool reversed
     return rank < 0 ? TN_NO_VALUE : tn_spell_transpose(emit, stack, perm, rank);
 }
 
+/* Divides the inputs, from `first` on, into carried and scanned ones. */
+static bool read_scan(tn_onnx_node *node, int first, loop *form) {
+    int64_t scanned = tn_onnx_int(node, "num_scan_inputs", 0);
+    if (scanned < 1 || scanned > node->input_count - first)
+        tn_emit_fail(node->emit, TENON_INVALID_MODEL, "num_scan_inputs is out of range");
+    if (node->emit->status != TENON_OK)
+        return false;
+    *form = (loop){.carried = node->inputs + first,
+                   .carried_count = node->input_count - first - (int)scanned,
+                   .scanned = node->inputs + node->input_count - scanned,
+                   .scanned_count = (int)scanned};
+    return true;
+}
+
+/* Opset 8 scans each item of a batch by itself. Input 0 may give the items' lengths, and what is
+ * stacked is then filled up with zeros. */
+static void build_batch_item(tn_onnx_body *body, void *user) {
+    (void)user;
+    tn_emitter *emit = &body->emit;
+    int index = tn_onnx_body_argument(body, &(tn_tensor){.dtype = TENON_INT64});
+    tn_onnx_body_output(body, tn_onnx_body_argument(body, &(tn_tensor){.dtype = TENON_BOOL}));
+    tn_onnx_node item = *body->node;
+    item.emit = emit;
+    item.scope = body->scope;
+    int *inputs = tn_onnx_value_list(&item, item.input_count);
+    item.outputs = tn_onnx_value_list(&item, item.output_count);
+    item.inputs = inputs;
+    loop form;
+    if (!inputs || !item.outputs || !read_scan(&item, 1, &form))
+        return;
+    form.direction_count = tn_onnx_ints(&item, "directions", &form.directions);
+    bool has_lengths = body->node->inputs[0] != TN_NO_VALUE;
+    for (int i = !has_lengths; i < item.input_count; i++)
+        inputs[i] =
+            tn_spell_gather(emit, tn_onnx_body_capture(body, body->node->inputs[i]), 0, index);
+    int longest = tn_spell_dims(emit, form.scanned[0], 0, 1);
+    int length = has_lengths ? tn_spell_reshape(emit, inputs[0], TN_INTS(1)) : longest;
+    for (int i = 1 + form.carried_count; has_lengths && i < item.input_count; i++)
+        inputs[i] =
+            tn_spell_slice_between(emit, inputs[i], 0, tn_emit_ints(emit, TN_INTS(0)), length);
+    emit_loop(&item, build_loop, &form, length, TN_NO_VALUE);
+    for (int i = 0; i < item.output_count; i++) {
+        int result = item.outputs[i];
+        if (has_lengths && i >= form.carried_count) {
+            int missing = tn_spell_binary(emit, &tn_op_sub, longest, length);
+            int each = tn_spell_dims(emit, result, 1, TN_PAST_LAST_AXIS);
+            int zeros = tn_spell_filled(emit, result, 0, TN_VALUES(missing, each));
+            result = tn_spell_concat(emit, 0, TN_VALUES(result, zeros));
+        }
+        tn_onnx_body_output(body, result);
+    }
+}
+
 static void import_scan(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
-    int64_t scanned = tn_onnx_int(node, "num_scan_inputs", 0);
-    if (node->opset < 9)
-        tn_emit_fail(emit, TENON_UNSUPPORTED, "the batched Scan of opset 8 is unsupported");
-    if (scanned < 1 || scanned > node->input_count)
-        tn_emit_fail(emit, TENON_INVALID_MODEL, "num_scan_inputs is out of range");
-    if (emit->status != TENON_OK)
+    bool batched = node->opset < 9;
+    loop form;
+    if (!read_scan(node, batched, &form))
         return;
-    loop form = {.carried = node->inputs,
-                 .carried_count = node->input_count - (int)scanned,
-                 .scanned = node->inputs + node->input_count - scanned,
-                 .scanned_count = (int)scanned};
+    if (batched) {
+        emit_loop(node, build_batch_item, &(loop){0}, tn_spell_dim(emit, form.scanned[0], 0),
+                  TN_NO_VALUE);
+        return;
+    }
     form.axis_count = tn_onnx_ints(node, "scan_input_axes", &form.axes);
     form.direction_count = tn_onnx_ints(node, "scan_input_directions", &form.directions);
-    emit_loop(node, &form,
+    emit_loop(node, build_loop, &form,
               tn_spell_dim(emit, form.scanned[0], entry(form.axes, form.axis_count, 0)),
               TN_NO_VALUE);
     const int64_t *axes, *directions;

@@ -137,3 +137,31 @@ const tn_op tn_op_roi_align = {.name = "roi_align",
                                .dtypes = TN_FLOAT_DTYPES,
                                .infer_dtypes = check_roi_align,
                                .infer_shapes = infer_roi_align};
+
+static tenon_status infer_max_roi_pool(const tn_call *call) {
+    const tn_tensor *x = &call->inputs[0];
+    const tn_attr *bins = &call->attrs[TN_ROI_POOL_SHAPE];
+    if (bins->count != 2 || bins->ints[0] < 1 || bins->ints[1] < 1)
+        return tn_invalid("pooled_shape must be a height and a width of 1 or more");
+    TN_TRY(tn_check_shape(call, 0, "x",
+                          TN_SHAPE(TENON_DYNAMIC, TENON_DYNAMIC, TENON_DYNAMIC, TENON_DYNAMIC)));
+    TN_TRY(tn_check_shape(call, 1, "rois", TN_SHAPE(TENON_DYNAMIC, 5)));
+    tn_copy_shape(&call->outputs[0],
+                  &TN_SHAPE(call->inputs[1].dims[0], x->dims[1], bins->ints[0], bins->ints[1]));
+    return TENON_OK;
+}
+
+static const tn_attr_spec max_roi_pool_attrs[] = {
+    {.name = "pooled_shape", .kind = TN_ATTR_INTS, .required = true},
+    {.name = "spatial_scale", .kind = TN_ATTR_FLOAT, .initial = {.f = 1}},
+};
+
+const tn_op tn_op_max_roi_pool = {.name = "max_roi_pool",
+                                  .input_names = "x,rois",
+                                  .min_inputs = 2,
+                                  .max_inputs = 2,
+                                  TN_ATTRS(max_roi_pool_attrs),
+                                  .flags = TN_OP_INTERNAL,
+                                  .dtypes = TN_FLOAT_DTYPES,
+                                  .same_dtype_inputs = TN_EVERY_INPUT,
+                                  .infer_shapes = infer_max_roi_pool};

@@ -65,6 +65,11 @@ enum {
 };
 extern const tn_op tn_op_roi_align;
 
+/* (x, rois): the maximum of each bin of whole pixels, or 0 if it has none. A region is its image's
+ * index, then x1, y1, x2 and y2. */
+enum { TN_ROI_POOL_SHAPE, TN_ROI_POOL_SCALE };
+extern const tn_op tn_op_max_roi_pool;
+
 extern const tn_family tn_image_family;
 
 /* For linear and cubic: how far a pixel's weight reaches, and what it is at a distance. */

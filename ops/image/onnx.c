@@ -67,13 +67,14 @@ static void import_roi_align(tn_onnx_node *node) {
 static const tn_onnx_rule rules[] = {
     {.type = "AffineGrid", .op = &tn_op_affine_grid},
     {.type = "GridSample", .op = &tn_op_grid_sample, .import = import_grid_sample},
+    {.type = "MaxRoiPool", .op = &tn_op_max_roi_pool},
     {.type = "Resize", .op = &tn_op_resize, .import = import_resize},
     {.type = "RoiAlign", .op = &tn_op_roi_align, .import = import_roi_align},
     {.type = "Upsample", .op = &tn_op_resize, .import = import_upsample},
     {0},
 };
 
-static const tn_op *const ops[] = {&tn_op_resize, &tn_op_grid_sample, &tn_op_affine_grid,
-                                   &tn_op_roi_align, NULL};
+static const tn_op *const ops[] = {&tn_op_resize,    &tn_op_grid_sample,  &tn_op_affine_grid,
+                                   &tn_op_roi_align, &tn_op_max_roi_pool, NULL};
 
 const tn_family tn_image_family = {ops, rules};

@@ -1,7 +1,8 @@
+#include "ops/select/onnx.h"
+
 #include "ops/index/index.h"
 #include "ops/select/select.h"
 #include "ops/spell.h"
-#include "runtime/onnx/rule.h"
 
 /* The op has all its outputs, whichever the node wants. */
 static void emit_wanted(tn_onnx_node *node, const int *inputs, int input_count) {
@@ -43,6 +44,7 @@ static const tn_onnx_rule rules[] = {
     {.type = "Compress", .import = import_compress},
     {.type = "NonMaxSuppression", .op = &tn_op_non_max_suppression},
     {.type = "NonZero", .op = &tn_op_nonzero},
+    {.type = "TfIdfVectorizer", .import = tn_import_tf_idf},
     {.type = "TopK", .op = &tn_op_top_k, .import = import_top_k},
     {.type = "Unique", .op = &tn_op_unique, .import = import_unique},
     {0},

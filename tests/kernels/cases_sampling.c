@@ -13,6 +13,7 @@ const kernel_case sampling_cases[] = {
     {"resize", "[1,3,5,7] - $[4]=1,1,2,1.5", "mode=linear"},
     {"grid_sample", "[2,3,5,7] [2,3,3,2]"},
     {"affine_grid", "[2,2,3] $int64[4]=2,1,3,5"},
+    {"max_roi_pool", "[2,3,9,7] [2,5]=1,0,1,5,6,0,-2,2,9,30", "pooled_shape=2,3"},
     {"roi_align", "[2,3,9,7] [2,4]=0,1,5,6,2,2,4,3 int64[2]=1,0", "output_height=2 output_width=3"},
     {"conv_transpose", "[2,3,5,4] $[3,5,3,2] $[5]", "strides=2,3 pads=1,0,0,1"},
     {"deform_conv", "[1,2,4,5] $[3,2,2,2] [1,8,3,4]"},

@@ -10,12 +10,12 @@ import tenon
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4) - 7
 
 
-def parse(graph):
-    return onnx.parser.parse_model('<ir_version: 8, opset_import: ["" : 17]>' + graph)
+def parse(graph, opset=17):
+    return onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}]>' + graph)
 
 
-def assert_matches(graph, *runs, **options):
-    data = parse(graph).SerializeToString()
+def assert_matches(graph, *runs, opset=17, **options):
+    data = parse(graph, opset).SerializeToString()
     quiet = onnxruntime.SessionOptions()
     quiet.log_severity_level = 3
     session, model = onnxruntime.InferenceSession(data, quiet), tenon.load(data, **options)
@@ -170,3 +170,21 @@ def test_misused_sequences_are_errors(nodes, words):
     graph = parse(f"g (float[2,3,4] x) => (float[] y) <int64 two = {{2}}> {{ {nodes} }}")
     with pytest.raises(tenon.InvalidArgumentError, match=words):
         tenon.load(graph.SerializeToString()).run({"x": X})
+
+
+@pytest.mark.parametrize("lengths", ['""', "lengths"])
+@pytest.mark.parametrize("backward", [0, 1])
+def test_scan_of_opset_8_takes_a_batch(lengths, backward):
+    graph = f"""g (int64[2] lengths, float[2, 4] start, float[2, T, 4] x, float[4] outer)
+        => (float[] last, float[] sums) {{
+        last, sums = Scan({lengths}, start, x, x) <num_scan_inputs = 2,
+            directions = [{backward}, 0],
+            body = b (float[4] s, float[4] p, float[4] q) => (float[4] t, float[4] u) {{
+                product = Mul(p, outer)
+                t = Add(s, product)
+                u = Sub(t, q)
+            }}>
+    }}"""
+    feeds = {"start": X[:, 0], "outer": X[1, 1]}
+    runs = [{"lengths": [2, 3], "x": X}, {"lengths": [2, 1], "x": X[:, 1:]}]
+    assert_matches(graph, *(feeds | run for run in runs), opset=8)

@@ -104,3 +104,20 @@ def test_roi_align(opset, mode, sampling_ratio):
 def test_errors_name_the_cause(node, message):
     with pytest.raises(tenon.Error, match=message):
         node.run()
+
+
+@pytest.mark.parametrize("scale", [1.0, 0.25])
+def test_max_roi_pool_with_regions_inside_outside_and_reversed(scale):
+    rng = np.random.default_rng(0)
+    rois = np.c_[rng.integers(0, 2, 200), rng.uniform(-10, 70, (200, 4))].astype(np.float32)
+    x = noise(2, 3, 40, 33)
+    Node(
+        "MaxRoiPool", x, rois, opset=21, pooled_shape=[7, 3], spatial_scale=scale
+    ).check_with_peer()
+
+
+@pytest.mark.parametrize("image", [-1, 2, np.nan])
+def test_max_roi_pool_checks_the_image_index(image):
+    rois = np.array([[image, 0, 0, 1, 1]], np.float32)
+    with pytest.raises(tenon.Error, match="out of range"):
+        Node("MaxRoiPool", noise(2, 1, 3, 3), rois, pooled_shape=[1, 1]).run()

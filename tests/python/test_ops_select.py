@@ -71,3 +71,40 @@ def test_non_max_suppression(centred, most, least_score):
 
 def test_suppression_of_no_boxes():
     Node("NonMaxSuppression", noise(1, 0, 4), noise(1, 2, 0), [3]).check(np.zeros((0, 3), np.int64))
+
+
+NGRAMS = {
+    "pool_int64s": [0, 2, 0, 1, 1, 1, 2, 0, 1, 2, 0, 2, 2, 2],
+    "ngram_counts": [0, 2, 8],
+    "ngram_indexes": [3, 0, 6, 1, 2, 5, 4],
+    "weights": [0.5, 1.5, 2.0, 3.0, 0.25, 4.0, 5.0],
+    "min_gram_length": 1,
+    "max_gram_length": 3,
+    "max_skip_count": 2,
+    "mode": "TF",
+}
+
+
+@pytest.mark.parametrize("shape", [(30,), (3, 11), (2, 2)])
+@pytest.mark.parametrize(
+    "twist", [{}, {"mode": "IDF", "min_gram_length": 2}, {"mode": "TFIDF", "max_gram_length": 2}]
+)
+def test_tf_idf_counts_ngrams(shape, twist):
+    x = np.random.default_rng(0).integers(0, 3, shape, np.int32)
+    Node("TfIdfVectorizer", x, **NGRAMS | twist).check_with_peer()
+
+
+@pytest.mark.parametrize(
+    ("twist", "message"),
+    [
+        ({"ngram_counts": [0, 2, 40]}, "ngram_counts does not fit"),
+        ({"ngram_indexes": [0, 1]}, "ngram_counts does not fit"),
+        ({"ngram_indexes": [-1] * 7}, "ngram_indexes is out of range"),
+        ({"mode": "IDF", "weights": [1.0]}, "fewer weights"),
+        ({"mode": "BM25"}, "mode must be"),
+        ({"max_skip_count": 2**62}, "at most"),
+    ],
+)
+def test_tf_idf_names_a_bad_attribute(twist, message):
+    with pytest.raises(tenon.Error, match=message):
+        Node("TfIdfVectorizer", np.arange(4), **NGRAMS | twist).run()
