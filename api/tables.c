@@ -59,7 +59,7 @@ static const char *const openblas_ops[] = {"matmul", "fc", "conv", NULL};
 
 static tn_backend_slot cpu_backends[] = {
     {.name = "simd", .built_in = &tn_simd_backend},
-    {.name = "onednn", .ops = onednn_ops},
+    {.name = "onednn", .ops = onednn_ops, .has_bf16 = true},
     {.name = "openblas", .ops = openblas_ops},
     {.name = "reference", .built_in = &tn_reference_backend},
 };

@@ -1,5 +1,5 @@
 /* Convolution. oneDNN's fast kernels want channels last, so other images are reordered on their way
- * in and out, as are weights that are not constant. */
+ * in and out, as are weights that are not constant. The way in also rounds to bfloat16. */
 #include "backends/common/finish.h"
 #include "backends/common/im2col.h"
 #include "backends/onednn/kernels.h"
@@ -29,6 +29,12 @@ static dnn_view weights_view(const tn_window *window) {
     return window->groups > 1 ? dnn_dense_view(rank, dims) : dnn_dense_view(rank - 1, dims + 1);
 }
 
+/* Grouped convolutions do too little arithmetic on each pixel to repay rounding it. */
+static bool conv_uses_bf16(const tn_launch *launch) {
+    return dnn_may_use_bf16(launch) && dnn_weights_are_constant(launch) &&
+           launch->call.attrs[TN_CONV_GROUP].i == 1;
+}
+
 static dnn_problem conv_problem(const tn_launch *launch, const tn_window *window, unsigned *done) {
     int64_t depth = window->in_channels / window->groups * tn_window_volume(window->kernel);
     double multiply_adds = (double)tn_element_count(&window->result) * (double)depth;
@@ -38,6 +44,7 @@ static dnn_problem conv_problem(const tn_launch *launch, const tn_window *window
                            .weights = weights_view(window),
                            .result = dnn_image_view(window, true, true)};
     dnn_view bias = dnn_dense_view(1, &window->out_channels);
+    problem.source.bf16 = problem.weights.bf16 = conv_uses_bf16(launch);
     dnn_set_window(&problem, window);
     *done = dnn_fuse_epilogue(&launch->call, &bias, &problem);
     return problem;
@@ -66,8 +73,7 @@ static tn_window typical_window(const tn_call *call) {
 }
 
 static tenon_status conv_create(tn_launch *launch) {
-    const tn_tensor *weights = &launch->call.inputs[TN_PRODUCT_WEIGHT];
-    if (!weights->data || tn_element_count(weights) == 0)
+    if (!dnn_weights_are_constant(launch))
         return TENON_OK;
     unsigned done;
     tn_window window = typical_window(&launch->call);
@@ -104,10 +110,10 @@ static tenon_status conv_prepare(tn_launch *launch) {
         TN_TRY(dnn_step_build(&plan->step, &problem));
         TN_TRY(add_reorder(plan, WEIGHTS, weights_view(window)));
     }
-    if (!window->channels_last) {
-        TN_TRY(add_reorder(plan, SOURCE, dnn_image_view(window, false, false)));
+    if (!window->channels_last || problem.source.bf16)
+        TN_TRY(add_reorder(plan, SOURCE, dnn_image_view(window, false, window->channels_last)));
+    if (!window->channels_last)
         TN_TRY(add_reorder(plan, RESULT, dnn_image_view(window, true, false)));
-    }
     size_t most = plan->step.scratch_bytes;
     for (int i = 0; i < REORDER_COUNT; i++)
         most = plan->reorders[i].scratch_bytes > most ? plan->reorders[i].scratch_bytes : most;
@@ -167,6 +173,7 @@ const tn_kernel dnn_conv_kernels[] = {{.op = "conv",
                                        .dtypes = TN_FLOAT32_ONLY,
                                        .unaligned_inputs = TN_INPUT(TN_PRODUCT_WEIGHT),
                                        .plan_bytes = sizeof(conv_plan),
+                                       .uses_bf16 = conv_uses_bf16,
                                        .create = conv_create,
                                        .prepare = conv_prepare,
                                        .run = conv_run,

@@ -21,14 +21,18 @@ enum { SOURCE, WEIGHTS, BIAS, RESULT, VIEW_COUNT };
 #define MATMUL_ARGUMENTS(views)                                                                    \
     (views)[SOURCE].layout, (views)[WEIGHTS].layout, (views)[BIAS].layout, (views)[RESULT].layout
 
+static dnnl_data_type_t data_type(const dnn_view *view) {
+    return view->bf16 ? dnnl_bf16 : dnnl_f32;
+}
+
 #if DNNL_VERSION_MAJOR < 3
 
 static dnnl_status_t make_layout(const dnn_view *view, open_view *opened) {
     opened->layout = &opened->owned;
     if (view->any_order)
-        return dnnl_memory_desc_init_by_tag(&opened->owned, view->rank, view->dims, dnnl_f32,
+        return dnnl_memory_desc_init_by_tag(&opened->owned, view->rank, view->dims, data_type(view),
                                             dnnl_format_tag_any);
-    return dnnl_memory_desc_init_by_strides(&opened->owned, view->rank, view->dims, dnnl_f32,
+    return dnnl_memory_desc_init_by_strides(&opened->owned, view->rank, view->dims, data_type(view),
                                             view->strides);
 }
 
@@ -63,11 +67,11 @@ static dnnl_status_t describe_op(const dnn_problem *problem, const open_view *vi
 static dnnl_status_t make_layout(const dnn_view *view, open_view *opened) {
     dnnl_status_t status;
     if (view->any_order)
-        status = dnnl_memory_desc_create_with_tag(&opened->owned, view->rank, view->dims, dnnl_f32,
-                                                  dnnl_format_tag_any);
+        status = dnnl_memory_desc_create_with_tag(&opened->owned, view->rank, view->dims,
+                                                  data_type(view), dnnl_format_tag_any);
     else
         status = dnnl_memory_desc_create_with_strides(&opened->owned, view->rank, view->dims,
-                                                      dnnl_f32, view->strides);
+                                                      data_type(view), view->strides);
     opened->layout = opened->owned;
     return status;
 }

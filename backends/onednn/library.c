@@ -48,6 +48,11 @@ static tn_isa effective_isa(const char **name) {
     return TN_ISA_BASELINE;
 }
 
+bool dnn_may_use_bf16(const tn_launch *launch) {
+    const char *name;
+    return launch->precision == TN_BF16 && effective_isa(&name) == TN_ISA_AVX512;
+}
+
 static tenon_status limit_isa(const char **name) {
     tn_isa allowed = tn_allowed_isa();
     bool limited = allowed < tn_cpu_isa();

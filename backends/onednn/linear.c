@@ -11,13 +11,14 @@ enum { MATMUL, FC };
 /* The weights' order is chosen for this many rows, whatever the number that comes. */
 enum { TYPICAL_ROWS = 64 };
 
+/* Scratch holds an enlarged product, then x in bfloat16, then the steps' own scratch. */
 typedef struct linear_plan {
     tn_matmul_geometry geometry;
     int64_t batches_per_call;
-    dnn_step step;
+    dnn_step step, rounding;
     const void *weights; /* if they were absorbed */
     tn_tensor product;
-    size_t product_bytes;
+    size_t product_bytes, step_offset;
     unsigned done;
 } linear_plan;
 
@@ -31,19 +32,26 @@ static dnn_view matrix_view(int64_t batches, int64_t rows, int64_t columns, bool
     return view;
 }
 
+static bool fc_uses_bf16(const tn_launch *launch) {
+    return dnn_may_use_bf16(launch) && dnn_weights_are_constant(launch);
+}
+
 static dnn_problem product_problem(const tn_launch *launch, const tn_matmul_geometry *geometry,
                                    int64_t batches) {
     int64_t m = geometry->m, n = geometry->n, k = geometry->k;
-    return (dnn_problem){.kind = DNN_MATMUL,
-                         .threads = dnn_useful_threads(launch, (double)(batches * m * n) * k),
-                         .source = matrix_view(batches, m, k, geometry->transpose_x),
-                         .weights = matrix_view(batches, k, n, geometry->transpose_y),
-                         .result = matrix_view(batches, m, n, false)};
+    dnn_problem problem = {.kind = DNN_MATMUL,
+                           .threads = dnn_useful_threads(launch, (double)(batches * m * n) * k),
+                           .source = matrix_view(batches, m, k, geometry->transpose_x),
+                           .weights = matrix_view(batches, k, n, geometry->transpose_y),
+                           .result = matrix_view(batches, m, n, false)};
+    problem.source.bf16 = problem.weights.bf16 =
+        launch->kernel->variant == FC && fc_uses_bf16(launch);
+    return problem;
 }
 
 static tenon_status linear_create(tn_launch *launch) {
     const tn_tensor *weights = &launch->call.inputs[TN_PRODUCT_WEIGHT];
-    if (!weights->data || weights->rank != 2 || tn_element_count(weights) == 0)
+    if (!dnn_weights_are_constant(launch) || weights->rank != 2)
         return TENON_OK;
     int attr = launch->kernel->variant == FC ? TN_FC_TRANSPOSE_WEIGHT : TN_MATMUL_TRANSPOSE_Y;
     bool transposed = launch->call.attrs[attr].i != 0;
@@ -61,7 +69,17 @@ static tenon_status build_product(tn_launch *launch, const dnn_problem *problem)
         TN_TRY(dnn_weights_build_step(launch->state, problem, &plan->step, &plan->weights));
     else
         TN_TRY(dnn_step_build(&plan->step, problem));
-    launch->scratch_bytes += plan->step.scratch_bytes;
+    plan->step_offset = plan->product_bytes;
+    if (problem->source.bf16) {
+        dnn_problem rounding = {
+            .kind = DNN_REORDER, .threads = problem->threads, .source = problem->source};
+        rounding.source.bf16 = false;
+        rounding.result.layout = dnn_argument_layout(plan->step.description, DNNL_ARG_SRC);
+        TN_TRY(dnn_step_build(&plan->rounding, &rounding));
+        plan->step_offset += tn_align_up(dnnl_memory_desc_get_size(rounding.result.layout));
+    }
+    launch->scratch_bytes =
+        plan->step_offset + plan->step.scratch_bytes + plan->rounding.scratch_bytes;
     launch->algorithm = dnn_implementation(plan->step.description);
     return TENON_OK;
 }
@@ -117,8 +135,15 @@ static tenon_status multiply(const tn_launch *launch, float *out) {
         return TENON_OK;
     }
     dnn_operands operands = {.bias = bias ? bias->data : NULL};
-    if (plan->step.scratch_bytes)
-        operands.scratch = (char *)launch->scratch + plan->product_bytes;
+    if (launch->scratch)
+        operands.scratch = (char *)launch->scratch + plan->step_offset;
+    if (plan->rounding.primitive) { /* Only an fc's x is rounded, and that is one batch. */
+        void *rounded = (char *)launch->scratch + plan->product_bytes;
+        TN_TRY(dnn_step_run(
+            &plan->rounding,
+            (dnn_operands){.source = x, .result = rounded, .scratch = operands.scratch}));
+        x = rounded;
+    }
     for (int64_t batch = 0; batch < geometry->batch_count; batch += plan->batches_per_call) {
         int64_t x_offset, y_offset;
         tn_matmul_offsets(geometry, batch, &x_offset, &y_offset);
@@ -142,7 +167,9 @@ static tenon_status fc_run(tn_launch *launch) {
 }
 
 static void linear_release(tn_launch *launch) {
-    dnn_step_release(&((linear_plan *)launch->plan)->step);
+    linear_plan *plan = launch->plan;
+    dnn_step_release(&plan->step);
+    dnn_step_release(&plan->rounding);
 }
 
 #define LINEAR_ROW                                                                                 \
@@ -154,6 +181,7 @@ const tn_kernel dnn_linear_kernels[] = {
     {.op = "fc",
      .variant = FC,
      .unaligned_inputs = TN_INPUT(TN_PRODUCT_WEIGHT),
+     .uses_bf16 = fc_uses_bf16,
      .prepare = fc_prepare,
      .run = fc_run,
      LINEAR_ROW},

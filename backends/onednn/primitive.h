@@ -1,4 +1,4 @@
-/* oneDNN's primitives behind one interface for versions 2 and 3. All tensors are float32. */
+/* oneDNN's primitives behind one interface for versions 2 and 3. */
 #ifndef TENON_BACKENDS_ONEDNN_PRIMITIVE_H
 #define TENON_BACKENDS_ONEDNN_PRIMITIVE_H
 
@@ -19,6 +19,7 @@ typedef struct dnn_view {
     int rank;
     dnnl_dims_t dims, strides;
     bool any_order; /* oneDNN chooses, whatever the strides */
+    bool bf16;      /* rather than float32 */
     dnn_layout layout;
 } dnn_view;
 
@@ -70,6 +71,9 @@ void dnn_step_release(dnn_step *step);
 
 /* How many of the launch's threads are worth waking for this much work. */
 int dnn_useful_threads(const tn_launch *launch, double multiply_adds);
+
+/* Whether the launch allows bfloat16, and oneDNN has primitives for that. */
+bool dnn_may_use_bf16(const tn_launch *launch);
 
 /* Set by dnn_start. */
 extern dnnl_engine_t dnn_engine;

@@ -50,6 +50,11 @@ static tenon_status fill(weights_copy *copy, const dnn_view *view, const void *d
     return status;
 }
 
+bool dnn_weights_are_constant(const tn_launch *launch) {
+    const tn_tensor *weights = &launch->call.inputs[TN_PRODUCT_WEIGHT];
+    return launch->state || (weights->data && tn_element_count(weights) > 0);
+}
+
 tenon_status dnn_weights_absorb(tn_launch *launch, const dnn_problem *typical) {
     const tn_tensor *weights = &launch->call.inputs[TN_PRODUCT_WEIGHT];
     weights_copy *copy;
@@ -61,7 +66,9 @@ tenon_status dnn_weights_absorb(tn_launch *launch, const dnn_problem *typical) {
         TN_TRY_ALLOC(aligned = tn_alloc(tn_tensor_bytes(weights)));
         memcpy(aligned, weights->data, tn_tensor_bytes(weights));
     }
-    status = fill(copy, &typical->weights, aligned ? aligned : weights->data, typical->threads);
+    dnn_view given = typical->weights;
+    given.bf16 = false;
+    status = fill(copy, &given, aligned ? aligned : weights->data, typical->threads);
     tn_free(aligned);
     launch->absorbed_inputs = TN_INPUT(TN_PRODUCT_WEIGHT);
     launch->state_bytes = dnnl_memory_desc_get_size(layout_of(copy));

@@ -4,8 +4,11 @@
 
 #include "backends/onednn/primitive.h"
 
-/* A kernel's create stage: absorbs input 1, which `typical->weights` describes, in the order that
- * suits that problem. The input may be unaligned. */
+/* At any stage before the run: whether input 1 can be absorbed, or has been. */
+bool dnn_weights_are_constant(const tn_launch *launch);
+
+/* A kernel's create stage: absorbs input 1, which `typical->weights` describes, in the order and
+ * the type that suit that problem. The input may be unaligned. */
 tenon_status dnn_weights_absorb(tn_launch *launch, const dnn_problem *typical);
 void dnn_weights_destroy(void *state);
 

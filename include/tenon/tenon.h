@@ -259,8 +259,8 @@ typedef struct tenon_options {
     tenon_switch log_placement; /* TENON_LOG_PLACEMENT: log a line per node; off */
     tenon_switch optimize;      /* simplify and fuse; on */
     const char *profile; /* TENON_PROFILE: time the runs, and write their timeline to this file */
-    /* "fp32", the default, or what a GPU may round the factors of float32 products and
-     * convolutions to: "tf32", "bf16" or "fp16". */
+    /* "fp32", the default, or what the factors of float32 products and convolutions may be
+     * rounded to, on a device that is built for it: "tf32", "bf16" or "fp16". */
     const char *precision;
     /* The text of a report of `run_check --json`. The model is placed on that machine's GPUs, and
      * can be planned but not run. */

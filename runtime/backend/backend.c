@@ -1,5 +1,7 @@
 #include "runtime/backend/backend.h"
 
+#include "runtime/base/cpu.h"
+
 #include <string.h>
 
 const tn_kernel *tn_backend_find_kernel(const tn_backend *backend, tn_launch *launch,
@@ -58,4 +60,11 @@ tenon_status tn_launch_once(tn_launch *launch) {
         kernel->destroy(launch->state);
     launch->state = NULL;
     return status;
+}
+
+tn_precision tn_device_precision(tn_device device, tn_precision asked) {
+    if (device.kind == TN_GPU)
+        return asked;
+    bool native = tn_allowed_isa() == TN_ISA_AVX512 && tn_cpu_has_bf16();
+    return asked == TN_BF16 && native ? TN_BF16 : TN_FP32;
 }

@@ -10,6 +10,10 @@
  * kernel may always be more exact. */
 typedef enum tn_precision { TN_FP32, TN_TF32, TN_BF16, TN_FP16 } tn_precision;
 
+/* What the kernels of `device` are told when `asked` is the option. A CPU's hear of bfloat16 only
+ * if it has instructions for that, since emulating them is slower than float32. */
+tn_precision tn_device_precision(tn_device device, tn_precision asked);
+
 /* A node on its way through a kernel's four stages. Each stage sees what the earlier ones set. */
 typedef struct tn_launch {
     tn_call call;
@@ -59,6 +63,9 @@ typedef struct tn_kernel {
     /* At placement. NULL to accept, else the reason in a static string. Shapes may be dynamic, and
      * a yes covers all that can follow. Constants, and only they, have data, on the host. */
     const char *(*supports)(const tn_launch *launch);
+    /* At placement on a CPU, after a yes: whether it would multiply in bfloat16. Such a row goes
+     * before those of earlier backends. */
+    bool (*uses_bf16)(const tn_launch *launch);
     /* Once per model, with the same view of the inputs. `destroy` follows even if it fails. */
     tenon_status (*create)(tn_launch *launch);
     /* Once per set of shapes, which are now known. Only the op's shape inputs have data. `release`

@@ -13,6 +13,7 @@ typedef struct tn_backend_slot {
     const tn_backend *built_in;
     /* For a plugin: the ops it may serve, ending with NULL, so that others do not load it. */
     const char *const *ops;
+    bool has_bf16; /* some of its rows have a uses_bf16 */
 
     atomic_bool tried;
     const tn_backend *backend; /* NULL if it cannot serve */

@@ -25,6 +25,14 @@ tn_isa tn_cpu_isa(void) {
 #endif
 }
 
+bool tn_cpu_has_bf16(void) {
+#if defined(__x86_64__) && (__GNUC__ >= 10 || __clang_major__ >= 9)
+    return __builtin_cpu_supports("avx512bf16") != 0;
+#else
+    return false;
+#endif
+}
+
 /* -1 if the variable is misspelt. */
 static int requested_isa(void) {
     const char *name = getenv("TENON_MAX_ISA");

@@ -4,6 +4,8 @@
 
 #include "runtime/base/error.h"
 
+#include <stdbool.h>
+
 typedef enum tn_isa {
     TN_ISA_BASELINE,
     TN_ISA_AVX2,  /* with FMA and F16C */
@@ -12,7 +14,9 @@ typedef enum tn_isa {
 
 /* What the CPU and the operating system support. */
 tn_isa tn_cpu_isa(void);
-/* The lower of that and TENON_MAX_ISA, which is read once. */
+/* Whether the CPU has AVX512_BF16, as all with AMX do too. */
+bool tn_cpu_has_bf16(void);
+/* The lower of tn_cpu_isa and TENON_MAX_ISA, which is read once. */
 tn_isa tn_allowed_isa(void);
 /* Fails if TENON_MAX_ISA is misspelt. */
 tenon_status tn_check_max_isa(void);

@@ -69,12 +69,13 @@ static tenon_status span_devices(planner *work, const tn_node *node, tn_launch *
 static tenon_status add_task(planner *work, const tn_step *step, const tn_call *call) {
     const tn_program_device *device = &work->program->devices[step->device];
     const tn_kernel *kernel = step->kernel;
+    tn_precision precision = tn_device_precision(device->id, work->program->precision);
     tn_task *task = &work->plan->tasks[work->plan->task_count++];
     *task = (tn_task){.launch = {.call = *call,
                                  .kernel = kernel,
                                  .device = device->id,
                                  .threads = device->threads,
-                                 .precision = work->program->precision,
+                                 .precision = precision,
                                  .state = step->state,
                                  .absorbed_inputs = step->absorbed_inputs,
                                  .name = step->node->name,

@@ -14,7 +14,7 @@ static tenon_status create_kernel(tn_program *program, tn_step *step) {
     tn_launch launch = {.kernel = kernel,
                         .device = device->id,
                         .threads = device->threads,
-                        .precision = program->precision,
+                        .precision = tn_device_precision(device->id, program->precision),
                         .devices = step->node->devices};
     TN_TRY(tn_graph_call(graph, step->node, &launch.call));
     tenon_status status = kernel->create(&launch);

@@ -87,13 +87,22 @@ static const tn_backend *reference_backend(void) {
     return tn_backend_slot_open(&tn_builtin_backends.cpu[tn_builtin_backends.cpu_count - 1]);
 }
 
+static void keep_bf16_bits(const tn_tensor *tensor) {
+    uint32_t *bits = tensor->data;
+    for (int64_t i = 0; tensor->dtype == TENON_FLOAT32 && i < tn_element_count(tensor); i++)
+        bits[i] &= 0xFFFF0000U;
+}
+
 /* Gives the sample its inputs and, from `reference`, its expected outputs. */
-static tenon_status make_sample(kernel_sample *sample, const kernel_case *test, const char *op_name,
-                                tenon_dtype dtype, const char *inputs) {
+static tenon_status make_sample(const kernel_suite *suite, kernel_sample *sample,
+                                const kernel_case *test, const char *op_name, tenon_dtype dtype,
+                                const char *inputs) {
     const tn_op *op = tn_catalog_find(&tn_builtin_catalog, op_name);
     if (!op)
         return tn_invalid("there is no such op");
     TN_TRY(sample_parse(sample, op, dtype, inputs, test->attributes, test->outputs));
+    for (int i = 0; suite->precision == TN_BF16 && i < 2; i++)
+        keep_bf16_bits(&sample->inputs[i]);
     kernel_trial trial = {
         .backend = reference_backend(), .setting = settings[0], .must_fail = test->fails};
     TN_TRY(trial_run(&trial, sample, NULL));
@@ -104,6 +113,7 @@ static tenon_status try_backend(kernel_suite *suite, int index, const kernel_cas
                                 kernel_sample *first, kernel_sample *later) {
     kernel_trial trial = {.backend = suite->backends[index],
                           .place = suite->places[index],
+                          .precision = suite->precision,
                           .slack = test->slack ? test->slack : 1,
                           .must_fail = test->fails};
     for (int i = 0; i < TN_COUNT_OF(settings); i++) {
@@ -128,8 +138,8 @@ static void run_typed(kernel_suite *suite, const kernel_case *test, const char *
     char title[1024];
     (void)snprintf(title, sizeof title, "%s(%s; %s) in %s", op, test->inputs,
                    test->attributes ? test->attributes : "", tn_dtype_name(dtype));
-    if (make_sample(&first, test, op, dtype, test->inputs) ||
-        (test->later_inputs && make_sample(&later, test, op, dtype, test->later_inputs))) {
+    if (make_sample(suite, &first, test, op, dtype, test->inputs) ||
+        (test->later_inputs && make_sample(suite, &later, test, op, dtype, test->later_inputs))) {
         record_failure(suite, "%s: the case or reference: %s", title, tn_error_message());
     } else {
         for (int i = 0; i < suite->backend_count; i++)

@@ -17,9 +17,11 @@
 
 enum { MOST_BACKENDS = 8, MOST_ROWS = 2048 };
 
-/* Starts zeroed but for `report`. */
+/* Starts zeroed but for `report` and `precision`. */
 typedef struct kernel_suite {
     FILE *report; /* gets a line per failure; may be NULL */
+    /* With TN_BF16, inputs 0 and 1 get values that rounding keeps, so the tolerances hold. */
+    tn_precision precision;
     int failures;
     char last_failure[TN_MESSAGE_BYTES];
 

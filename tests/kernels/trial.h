@@ -26,6 +26,7 @@ typedef struct kernel_trial {
     const tn_backend *backend;
     memory_place place;
     trial_setting setting;
+    tn_precision precision;
     double slack;
     bool must_fail;
     /* Set by trial_run: the row that accepted the call, and how often it ran. */
