@@ -8,7 +8,7 @@ import tenon
 from onnx_cases import INEXACT_FILES, ORDINARY, RANDOM, all_nodes, cases
 
 # Raise this as ops are added.
-FEWEST_PASSES = 1512
+FEWEST_PASSES = 1520
 
 # What BERT, ResNet, MobileNet, MLPs and recurrent networks are made of.
 ESSENTIAL_OPS = """
