@@ -17,6 +17,7 @@ typedef enum tn_activation_kind {
     TN_ACTIVATION_HARD_SWISH,
     TN_ACTIVATION_SILU
 } tn_activation_kind;
+enum { TN_ACTIVATION_COUNT = TN_ACTIVATION_SILU + 1 };
 
 typedef struct tn_activation {
     tn_activation_kind kind;
@@ -26,6 +27,8 @@ typedef struct tn_activation {
 
 /* "none", "relu" and so on, in the order above. */
 extern const char *const tn_activation_names[];
+/* The op that applies each alone; NULL for none. */
+extern const tn_op *const tn_activation_ops[TN_ACTIVATION_COUNT];
 
 /* fc and conv compute activation(product + bias + addend). Their attributes start with these
  * three, and their inputs are these four. The addend broadcasts against the product just as in

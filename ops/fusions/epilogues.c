@@ -10,17 +10,6 @@
 
 enum { MOST_VIEWS = 4 };
 
-static const tn_op *const activation_ops[] = {[TN_ACTIVATION_RELU] = &tn_op_relu,
-                                              [TN_ACTIVATION_GELU] = &tn_op_gelu,
-                                              [TN_ACTIVATION_GELU_TANH] = &tn_op_gelu_tanh,
-                                              [TN_ACTIVATION_CLIP] = &tn_op_clip,
-                                              [TN_ACTIVATION_LEAKY_RELU] = &tn_op_leaky_relu,
-                                              [TN_ACTIVATION_SIGMOID] = &tn_op_sigmoid,
-                                              [TN_ACTIVATION_TANH] = &tn_op_tanh,
-                                              [TN_ACTIVATION_HARD_SIGMOID] = &tn_op_hard_sigmoid,
-                                              [TN_ACTIVATION_HARD_SWISH] = &tn_op_hard_swish,
-                                              [TN_ACTIVATION_SILU] = &tn_op_silu};
-
 static bool is_fc(const tn_op *op) {
     return op == &tn_op_fc || op == &tn_op_quantized_fc || op == &tn_op_fc_4bit;
 }
@@ -96,8 +85,8 @@ static bool read_settings(const tn_rewriter *rewriter, const tn_node *node, tn_a
 
 /* It looks through views, since exporters flatten the rows for Gemm and restore them after. */
 static void absorb_activation(tn_rewriter *rewriter, const tn_node *node) {
-    int kind = TN_COUNT_OF(activation_ops) - 1;
-    while (kind != TN_ACTIVATION_NONE && activation_ops[kind] != node->op)
+    int kind = TN_ACTIVATION_COUNT - 1;
+    while (kind != TN_ACTIVATION_NONE && tn_activation_ops[kind] != node->op)
         kind--;
     if (kind == TN_ACTIVATION_NONE)
         return;

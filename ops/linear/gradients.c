@@ -44,18 +44,8 @@ static int repeat_plainly(const tn_backward *back, int input_count) {
 }
 
 static int pass_activation(const tn_backward *back) {
-    static const tn_op *const ops[] = {[TN_ACTIVATION_RELU] = &tn_op_relu,
-                                       [TN_ACTIVATION_GELU] = &tn_op_gelu,
-                                       [TN_ACTIVATION_GELU_TANH] = &tn_op_gelu_tanh,
-                                       [TN_ACTIVATION_CLIP] = &tn_op_clip,
-                                       [TN_ACTIVATION_LEAKY_RELU] = &tn_op_leaky_relu,
-                                       [TN_ACTIVATION_SIGMOID] = &tn_op_sigmoid,
-                                       [TN_ACTIVATION_TANH] = &tn_op_tanh,
-                                       [TN_ACTIVATION_HARD_SIGMOID] = &tn_op_hard_sigmoid,
-                                       [TN_ACTIVATION_HARD_SWISH] = &tn_op_hard_swish,
-                                       [TN_ACTIVATION_SILU] = &tn_op_silu};
     const tn_node *fc = back->node;
-    const tn_op *op = ops[fc->attrs[TN_EPILOGUE_ACTIVATION].i];
+    const tn_op *op = tn_activation_ops[fc->attrs[TN_EPILOGUE_ACTIVATION].i];
     if (!op)
         return back->gradient;
     int before = repeat_plainly(back, fc->input_count);

@@ -91,7 +91,7 @@ static void print_op(const tn_op *op) {
         print_signature(op);
     printf(" | ");
     uint32_t dtypes = dtypes_of(families_of(&backends->cpu[last]), op);
-    print_dtypes(dtypes ? dtypes : TN_ALL_DTYPES);
+    print_dtypes(dtypes ? dtypes : op->dtypes ? op->dtypes : TN_ALL_DTYPES);
     printf(" | %s", dtypes ? "" : "needs no kernel");
     for (int i = 0, shown = 0; i <= last; i++) {
         dtypes = dtypes_of(
