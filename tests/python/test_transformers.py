@@ -90,3 +90,13 @@ def test_whisper_transcribes_as_onnxruntime_does(way):
         assert disagreement(ours(inputs), expected) <= TOLERANCE
         tokens.append(int(expected["logits"][0, -1].argmax()))
         assert ours({**inputs, "audio": own_audio})["logits"][0, -1].argmax() == tokens[-1]
+
+
+@pytest.mark.parametrize(
+    "name", ["gpt2", "distilbert", "vit", "whisper_encoder", "whisper_decoder"]
+)
+def test_a_gpu_would_need_no_copy_back_but_the_outputs(name, way, source_dir):
+    machine = source_dir / "examples/machines/two-a100.json"
+    model = tenon.load(exported_path(name, way), device="/gpu:0", strict=True, machine=machine)
+    returns = [copy for copy in model.plan()["copies"] if copy["to"] == "/cpu:0"]
+    assert len(returns) == len(model.outputs)
