@@ -55,11 +55,15 @@ static void replace_transposed(tn_rewriter *rewriter, int value, tn_perm perm) {
 static void move_conv(tn_rewriter *rewriter, const tn_node *node) {
     tn_draft conv = tn_draft_of(node);
     tn_attr *channels_last = &conv.attrs[TN_CONV_WINDOW + TN_WINDOW_CHANNELS_LAST];
-    int rank = rank_of(rewriter, node->inputs[0]);
+    int rank = rank_of(rewriter, node->inputs[TN_PRODUCT_WEIGHT]);
     if (channels_last->i || rank < 3 || rank_of(rewriter, node->outputs[0]) != rank)
         return;
     channels_last->i = 1;
-    conv.inputs[TN_PRODUCT_X] = emit_last(rewriter, conv.inputs[TN_PRODUCT_X], rank);
+    int x = conv.inputs[TN_PRODUCT_X];
+    tn_perm perm = to_last(rank);
+    conv.inputs[TN_PRODUCT_X] = rank_of(rewriter, x) < 0
+                                    ? tn_spell_transpose(&rewriter->emit, x, perm.axes, rank)
+                                    : emit_last(rewriter, x, rank);
     conv.inputs[TN_PRODUCT_ADDEND] = emit_last(rewriter, conv.inputs[TN_PRODUCT_ADDEND], rank);
     int result = tn_emit_draft(rewriter, &conv);
     if (result != TN_NO_VALUE && tn_rewrite_is_served(rewriter, result))

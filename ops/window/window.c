@@ -18,7 +18,7 @@ static const char *const auto_pads[] = {"notset", "same_upper", "same_lower", "v
     {.name = "ceil_mode", .kind = TN_ATTR_INT}
 // clang-format on
 
-static tenon_status infer_conv(const tn_call *call) {
+static tenon_status infer_ranked_conv(const tn_call *call) {
     const tn_tensor *addend = tn_optional_input(call, TN_PRODUCT_ADDEND);
     tn_window window;
     TN_TRY((call->op == &tn_op_conv ? tn_conv_resolve : tn_conv_transpose_resolve)(call, &window));
@@ -26,6 +26,22 @@ static tenon_status infer_conv(const tn_call *call) {
     TN_TRY(tn_tensor_check_size(&window.result));
     tn_copy_shape(&call->outputs[0], &window.result);
     return addend ? tn_broadcast_with(&call->outputs[0], addend) : TENON_OK;
+}
+
+/* The weight tells the rank of x, which may have been lost in the branches of an if. */
+static tenon_status infer_conv(const tn_call *call) {
+    for (int i = TN_PRODUCT_WEIGHT; i < call->input_count; i++)
+        if (call->inputs[i].rank < 0)
+            return TENON_OK;
+    if (call->inputs[TN_PRODUCT_X].rank >= 0)
+        return infer_ranked_conv(call);
+    tn_tensor inputs[TN_PRODUCT_ADDEND + 1];
+    tn_call ranked = *call;
+    ranked.inputs = inputs;
+    for (int i = 0; i < call->input_count; i++)
+        inputs[i] = call->inputs[i];
+    tn_forget_dims(&inputs[TN_PRODUCT_X], call->inputs[TN_PRODUCT_WEIGHT].rank);
+    return infer_ranked_conv(&ranked);
 }
 
 const tn_attr_spec tn_conv_attrs[] = {
@@ -38,7 +54,8 @@ const tn_attr_spec tn_conv_attrs[] = {
 
 #define CONV_OP                                                                                    \
     .input_names = "x,weight,bias,addend", .min_inputs = 2, .max_inputs = 4,                       \
-    .dtypes = TN_FLOAT_DTYPES, .same_dtype_inputs = TN_EVERY_INPUT, .infer_shapes = infer_conv
+    .dtypes = TN_FLOAT_DTYPES, .same_dtype_inputs = TN_EVERY_INPUT, .flags = TN_OP_KNOWS_RANKS,    \
+    .infer_shapes = infer_conv
 
 /* Each element of a conv's output, or of a conv_transpose's input, meets one whole filter. */
 static double count_conv(const tn_call *call) {

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import narrow_patterns  # noqa: F401 - It adds to VARIANTS.
+import tenon
 from fusion_patterns import VARIANTS
 from sketch import Sketch, assert_same_results, planned_ops
 
@@ -120,6 +121,20 @@ def test_images_stay_channels_last_between_convolutions(spatial):
     model = g.load()
     assert_same_results(model.run(g.feeds), g.run_in_onnxruntime())
     assert planned_ops(model).count("transpose") <= 1
+
+
+@needs_simd
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+def test_a_weight_tells_the_rank_of_an_image(op):
+    g = Sketch()
+    x = g.input(g.normal(2, 3, 9), None)
+    g.output(g.ReduceMean(g.Relu(getattr(g, op)(x, g.normal(3, 3, 2))), axes=[2]))
+    model = g.load()
+    assert_same_results(model.run(g.feeds), g.run_in_onnxruntime())
+    working = [node for node in model.plan()["nodes"] if "squeeze" not in node["op"]]
+    assert [node["backend"] for node in working] == ["simd"] * 3
+    with pytest.raises(tenon.Error, match=r"\[2, 3\]"):
+        model.run({x: g.normal(2, 3)})
 
 
 def test_nothing_is_fused_for_the_reference_backend():
