@@ -11,6 +11,16 @@ static bool cpu_may_cure(tenon_status failure) {
            failure == TENON_DEVICE_UNAVAILABLE;
 }
 
+static bool can_repeat_elsewhere(const tn_program *program) {
+    for (int s = 0; s < program->step_count; s++)
+        if (program->steps[s].node->op->flags & TN_OP_MEETS_OTHERS)
+            return false;
+    for (int d = 0; d < program->device_count; d++)
+        if (program->devices[d].ops)
+            return true;
+    return false;
+}
+
 static void warn(const char *cause) {
     tn_log(TENON_LOG_WARNING, "a GPU failed, so the model now runs on the CPU: %s", cause);
 }
@@ -30,8 +40,7 @@ tenon_status tn_model_build_or_fall_back(tenon_model *model, const tn_graph *gra
     if (!model->program.opened_gpu || model->settings.strict || model->machine)
         return status;
     if (status == TENON_OK) {
-        for (int d = 0; d < model->program.device_count; d++)
-            model->may_fall_back |= model->program.devices[d].ops != NULL;
+        model->may_fall_back = can_repeat_elsewhere(&model->program);
         return model->may_fall_back ? tn_graph_clone(graph, &model->source) : TENON_OK;
     }
     if (!cpu_may_cure(status))

@@ -68,6 +68,10 @@ tenon_status tn_check_cudnn(const tn_machine *machine, int cuda, int index) {
     return TENON_OK;
 }
 
+tenon_status tn_check_nccl(const tn_machine *machine, int cuda) {
+    return check_optional(machine, TN_NCCL, "NCCL", cuda);
+}
+
 static tenon_status open_cudnn(const tn_probe *probe, int cuda, int index, void **library) {
     TN_TRY(open_optional(probe, TN_CUDNN, "cuDNN", cuda, library));
     return tn_check_cudnn(probe->machine, cuda, index);

@@ -14,5 +14,6 @@ tenon_status tn_find_gpu_functions(const tn_probe *probe, int cuda, int index, c
 
 /* Fails, with the reason, unless by the facts cuDNN serves GPU `index`. It loads nothing. */
 tenon_status tn_check_cudnn(const tn_machine *machine, int cuda, int index);
+tenon_status tn_check_nccl(const tn_machine *machine, int cuda);
 
 #endif

@@ -6,12 +6,17 @@
 
 static const tn_kernel plain_rows[] = {CUDA_ROWS(CUDA_BARE_ROW){0}};
 static const tn_kernel cudnn_rows[] = {CUDA_CUDNN_ROWS(CUDA_BARE_ROW){0}};
+static const tn_kernel nccl_rows[] = {CUDA_NCCL_ROWS(CUDA_BARE_ROW){0}};
+
+/* Takes the place of the rows of a library that cannot serve. */
+typedef struct refusal {
+    const char *reason;
+    tn_kernel rows[]; /* each has its own position as its variant */
+} refusal;
 
 /* The CUDA backend as it would be on one GPU. */
 typedef struct saved_gpu {
-    tn_kernel refusing_rows[TN_COUNT_OF(cudnn_rows)]; /* first, so that a row leads here */
-    const char *cudnn_problem;
-    const tn_kernel *families[3];
+    const tn_kernel *families[4];
     tn_backend backend;
 } saved_gpu;
 
@@ -56,24 +61,34 @@ static const tn_device_ops absent_device = {.allocate = allocate,
                                             .upload = upload,
                                             .alignment = CUDA_ALIGNMENT};
 
-static const char *refuse_without_cudnn(const tn_launch *launch) {
-    return ((const saved_gpu *)(launch->kernel - launch->kernel->variant))->cudnn_problem;
+static const char *refuse(const tn_launch *launch) {
+    const char *rows = (const char *)(launch->kernel - launch->kernel->variant);
+    return ((const refusal *)(rows - offsetof(refusal, rows)))->reason;
+}
+
+/* The reason is the current error message. */
+static tenon_status replace_by_refusal(const tn_kernel **family, int count, tn_pool *pool) {
+    refusal *made = tn_pool_alloc(pool, 1, sizeof *made + (size_t)count * sizeof(tn_kernel));
+    TN_TRY_ALLOC(made);
+    TN_TRY_ALLOC(made->reason = tn_pool_format(pool, "%s", tn_error_message()));
+    for (int i = 0; i < count; i++)
+        made->rows[i] = (tn_kernel){.op = (*family)[i].op, .variant = i, .supports = refuse};
+    *family = made->rows;
+    return TENON_OK;
 }
 
 static tenon_status equip(tn_saved_machine *machine, int position) {
     saved_gpu *gpu = &machine->gpus[position];
+    const tn_machine *facts = &machine->facts;
+    tn_pool *pool = &machine->diagnosis.pool;
+    int cuda = machine->diagnosis.plugin->cuda;
     *gpu = (saved_gpu){
-        .families = {plain_rows, cudnn_rows},
+        .families = {plain_rows, cudnn_rows, nccl_rows},
         .backend = {.name = "cuda", .families = gpu->families, .device = &absent_device}};
-    if (tn_check_cudnn(&machine->facts, machine->diagnosis.plugin->cuda,
-                       machine->facts.gpus[position].cuda_index) == TENON_OK)
-        return TENON_OK;
-    TN_TRY_ALLOC(gpu->cudnn_problem =
-                     tn_pool_format(&machine->diagnosis.pool, "%s", tn_error_message()));
-    for (int i = 0; cudnn_rows[i].op; i++)
-        gpu->refusing_rows[i] =
-            (tn_kernel){.op = cudnn_rows[i].op, .variant = i, .supports = refuse_without_cudnn};
-    gpu->families[1] = gpu->refusing_rows;
+    if (tn_check_cudnn(facts, cuda, facts->gpus[position].cuda_index) != TENON_OK)
+        TN_TRY(replace_by_refusal(&gpu->families[1], TN_COUNT_OF(cudnn_rows), pool));
+    if (tn_check_nccl(facts, cuda) != TENON_OK)
+        TN_TRY(replace_by_refusal(&gpu->families[2], TN_COUNT_OF(nccl_rows), pool));
     return TENON_OK;
 }
 

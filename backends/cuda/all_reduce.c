@@ -93,12 +93,11 @@ static void destroy(void *state) {
     tn_free(state);
 }
 
-const tn_kernel cuda_all_reduce_kernels[] = {
-    {.op = "all_reduce",
-     .dtypes = TN_FLOAT32_ONLY,
-     .supports = supports,
-     .create = create,
-     .run = run,
+#define ROW(name, set, number, check, stages)                                                      \
+    {.op = #name,                                                                                  \
+     .dtypes = (set),                                                                              \
+     .supports = supports,                                                                         \
+     .create = create,                                                                             \
+     .run = run,                                                                                   \
      .destroy = destroy},
-    {0},
-};
+const tn_kernel cuda_all_reduce_kernels[] = {CUDA_NCCL_ROWS(ROW){0}};

@@ -97,6 +97,10 @@ enum { CUDA_ALIGNMENT = 256 };
 /* These also need a cuDNN that serves the GPU. */
 #define CUDA_CUDNN_ROWS(X)                                                                         \
     X(conv,             CUDA_REALS,   0,                     cuda_supports_conv,      conv)
+
+/* This needs NCCL. */
+#define CUDA_NCCL_ROWS(X)                                                                          \
+    X(all_reduce,       CUDA_REALS,   0,                     NULL,                    all_reduce)
 // clang-format on
 
 /* For the lists above: a tn_kernel without its code. */

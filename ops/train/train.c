@@ -109,7 +109,7 @@ const tn_op tn_op_sum_over_ranks = {.name = "sum_over_ranks",
                                     .input_names = "x",
                                     .min_inputs = 1,
                                     .max_inputs = 1,
-                                    .flags = TN_OP_INTERNAL | TN_OP_IMPURE,
+                                    .flags = TN_OP_INTERNAL | TN_OP_IMPURE | TN_OP_MEETS_OTHERS,
                                     .dtypes = SUMMED_DTYPES,
                                     .in_place_inputs = TN_INPUT(0),
                                     .infer_shapes = tn_infer_like_input};

@@ -72,7 +72,9 @@ typedef enum tn_op_flags {
     /* Output i is on the device of input i, wherever that is. See tn_catalog.lower_collectives. */
     TN_OP_COLLECTIVE = 1 << 8,
     /* It reads only as much of input 0 as it writes. */
-    TN_OP_PICKS = 1 << 9
+    TN_OP_PICKS = 1 << 9,
+    /* Other processes take part in it, so a failed run that has one cannot be repeated. */
+    TN_OP_MEETS_OTHERS = 1 << 10
 } tn_op_flags;
 
 enum { TN_VARIADIC = 1 << 20 };

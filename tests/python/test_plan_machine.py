@@ -69,13 +69,27 @@ def test_an_unusable_gpu_is_explained(cli, network, machine, device, code):
     assert code in cli(*line, "--strict", status=3).stderr
 
 
-def test_a_machine_without_cudnn_moves_only_convolutions(network, tmp_path):
+def report_without(name, folder):
     report = json.loads(TWO_GPUS.read_text())
     libraries = report["machine"]["libraries"]
-    libraries[:] = [library for library in libraries if "cudnn" not in library["soname"]]
-    (tmp_path / "report.json").write_text(json.dumps(report))
+    libraries[:] = [library for library in libraries if name not in library["soname"]]
+    (folder / "report.json").write_text(json.dumps(report))
+    return folder / "report.json"
+
+
+@pytest.mark.parametrize(("missing", "op"), [("cudnn", "all_reduce"), ("nccl", "sum")])
+def test_an_all_reduce_needs_the_machines_nccl(missing, op, tmp_path):
+    x, parts = tenon.input("x", "float32", [4]), []
+    for device in ("/gpu:0", "/gpu:1"):
+        with tenon.device(device):
+            parts.append(-x)
+    totals = dict(zip("ab", tenon.all_reduce(parts), strict=True))
+    assert op in places(tenon.compile(totals, machine=report_without(missing, tmp_path)).plan())
+
+
+def test_a_machine_without_cudnn_moves_only_convolutions(network, tmp_path):
     with pytest.warns(tenon.TenonWarning, match="cuDNN is not installed"):
-        found = places(tenon.load(network, machine=tmp_path / "report.json").plan())
+        found = places(tenon.load(network, machine=report_without("cudnn", tmp_path)).plan())
     assert found["conv"] == "/cpu:0"
     assert found["max_pool"] == found["fc"] == "/gpu:0"
 

@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import rig
+
 HOST = socket.gethostname()[:63]
 ONE_MACHINE = {
     "MPIR_CVAR_CH4_NETMOD": "ofi",
@@ -86,6 +88,21 @@ def test_a_stuck_rank_ends_the_job(mpirun, monkeypatch):
     done = mpirun(python("total([1]); sys.exit(1)"), python("time.sleep(1000)"))
     assert "rank 0 waited 1 s for the other ranks" in done.stdout
     assert done.returncode != 0
+
+
+@rig.needs_rig
+def test_a_run_that_a_gpu_fails_is_not_repeated_by_one_rank_alone(mpirun):
+    program = """
+import ctypes
+y = tenon.input("x", "float32", [None])
+model = tenon.compile({"sum": -tenon.all_reduce([y], across_ranks=True)[0]}, device="gpu")
+print(total([rank + 1]), flush=True)
+ctypes.CDLL("librig_gpu.so.1").rig_fail_call(ctypes.c_long(1), ctypes.c_bool(True))
+print(total([rank + 1]), flush=True)
+"""
+    on_rig = ["env", f"LD_LIBRARY_PATH={rig.FOLDER}", f"RIG_MACHINE={rig.ONE_GPU}"]
+    done = mpirun(*[on_rig + python(program)] * 2)
+    assert (done.stdout.count("[-3.]"), done.stdout.count("error 719")) == (2, 2), done.stderr
 
 
 def test_a_killed_rank_ends_the_job(mpirun):

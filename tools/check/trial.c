@@ -130,16 +130,23 @@ static void run_once(trial *t, tenon_context *context) {
     }
 }
 
+/* Strict first, so that a GPU which fails at work fails the check. Only a device that cannot serve
+ * at all may fall back: that shows in the kernels, and its warning gives the reason. */
+static tenon_status compile(const trial *t, tenon_options options, tenon_model **model) {
+    options.strict = TENON_ON;
+    tenon_status status = tenon_model_compile(t->graph, &options, model);
+    options.strict = TENON_OFF;
+    return status == TENON_DEVICE_UNAVAILABLE ? tenon_model_compile(t->graph, &options, model)
+                                              : status;
+}
+
 void trial_run(trial *t) {
     tenon_model *model = NULL;
     tenon_context *context = NULL;
     tenon_options options = TENON_OPTIONS_INIT;
     options.device = t->result->devices.names[0];
     options.backend = *t->result->backend ? t->result->backend : NULL;
-    /* A fallback shows in the kernels, and its warning gives the reason. */
-    options.strict = TENON_OFF;
-    if (t->result->outcome == PASSED &&
-        trial_call(t, tenon_model_compile(t->graph, &options, &model)))
+    if (t->result->outcome == PASSED && trial_call(t, compile(t, options, &model)))
         trial_call(t, tenon_context_create(model, &context));
     char *plan = NULL;
     if (context && t->read_plan && trial_call(t, tenon_model_plan(model, TENON_FORMAT_JSON, &plan)))
