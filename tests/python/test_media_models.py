@@ -31,7 +31,8 @@ INPUTS = {
 
 @cache
 def expected_outputs(name):
-    return [load_onnxruntime(model_path(name), inputs, 2).outputs() for inputs in INPUTS[name]()]
+    run = load_onnxruntime(model_path(name), {}, 1).run
+    return [run(inputs) for inputs in INPUTS[name]()]
 
 
 @pytest.mark.parametrize(
