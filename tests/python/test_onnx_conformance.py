@@ -7,8 +7,8 @@ import pytest
 import tenon
 from onnx_cases import INEXACT_FILES, ORDINARY, RANDOM, all_nodes, cases
 
-# Raise this as ops are added.
-FEWEST_PASSES = 1520
+# Raise this as ops are added. Cases of random ops, whose numbers cannot be compared, do not count.
+FEWEST_PASSES = 1514
 
 # What BERT, ResNet, MobileNet, MLPs and recurrent networks are made of.
 ESSENTIAL_OPS = """
