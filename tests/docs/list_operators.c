@@ -23,7 +23,8 @@ static const char introduction[] =
     "| Op | Inputs | Attributes | Dtypes | Other backends |\n|---|---|---|---|---|\n";
 
 #define ROW_OF(name, accepted, ...) {.op = #name, .dtypes = (accepted)},
-static const tn_kernel cuda_rows[] = {CUDA_ROWS(ROW_OF) CUDA_CUDNN_ROWS(ROW_OF){0}};
+static const tn_kernel cuda_rows[] = {CUDA_ROWS(ROW_OF) CUDA_CUDNN_ROWS(ROW_OF)
+                                          CUDA_NCCL_ROWS(ROW_OF){0}};
 
 static void print_dtypes(uint32_t dtypes) {
     static const struct {

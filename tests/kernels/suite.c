@@ -74,11 +74,18 @@ static bool is_selected(const char *op) {
     return !only || strcmp(only, op) == 0;
 }
 
+/* A case has one device. test_cuda_training.py checks these against NumPy, on several. */
+static bool spans_devices(const tn_kernel *kernel) {
+    const tn_op *op = tn_catalog_find(&tn_builtin_catalog, kernel->op);
+    return op && (op->flags & TN_OP_COLLECTIVE);
+}
+
 void suite_check_coverage(kernel_suite *suite) {
     for (int i = 0; i < suite->backend_count; i++)
         for (const tn_kernel *const *family = suite->backends[i]->families; *family; family++)
             for (const tn_kernel *kernel = *family; kernel->op; kernel++)
-                if (is_selected(kernel->op) && !was_exercised(suite, kernel))
+                if (is_selected(kernel->op) && !spans_devices(kernel) &&
+                    !was_exercised(suite, kernel))
                     record_failure(suite, "%s: no case in tests/kernels runs its row for %s",
                                    suite->backends[i]->name, kernel->op);
 }
