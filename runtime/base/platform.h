@@ -74,6 +74,8 @@ void tn_monitor_free(tn_monitor *monitor);
 void tn_monitor_enter(tn_monitor *monitor);
 void tn_monitor_leave(tn_monitor *monitor);
 void tn_monitor_wait(tn_monitor *monitor);
+/* The same, for at most that long. */
+void tn_monitor_wait_for(tn_monitor *monitor, int milliseconds);
 void tn_monitor_wake_all(tn_monitor *monitor);
 
 #endif

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 struct tn_thread {
@@ -144,6 +145,15 @@ void tn_monitor_leave(tn_monitor *monitor) {
 
 void tn_monitor_wait(tn_monitor *monitor) {
     pthread_cond_wait(&monitor->condition, &monitor->mutex);
+}
+
+void tn_monitor_wait_for(tn_monitor *monitor, int milliseconds) {
+    struct timespec end;
+    clock_gettime(CLOCK_REALTIME, &end);
+    int64_t nanoseconds = end.tv_nsec + milliseconds * INT64_C(1000000);
+    end.tv_sec += (time_t)(nanoseconds / 1000000000);
+    end.tv_nsec = (long)(nanoseconds % 1000000000);
+    pthread_cond_timedwait(&monitor->condition, &monitor->mutex, &end);
 }
 
 void tn_monitor_wake_all(tn_monitor *monitor) {

@@ -1,6 +1,7 @@
 #include "runtime/run/control.h"
 
 #include "runtime/graph/ports.h"
+#include "runtime/run/lanes.h"
 
 #include <string.h>
 
@@ -58,8 +59,8 @@ static tenon_status find_runner(tn_executor *executor, const tn_task *task, int 
     }
     *found = executor->runners[index];
     /* The callback belongs to the caller's thread. */
-    (*found)->executor.cancel = task->lane == 0 ? executor->cancel : NULL;
-    (*found)->executor.cancel_user = executor->cancel_user;
+    (*found)->executor.cancel = task->lane == 0 ? executor->cancel : tn_lanes_have_failed;
+    (*found)->executor.cancel_user = task->lane == 0 ? executor->cancel_user : executor->lanes;
     return TENON_OK;
 }
 

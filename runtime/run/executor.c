@@ -159,9 +159,15 @@ static tenon_status launch_task(tn_executor *executor, tn_task *task) {
     return status == TENON_OK ? status : tn_fail_at(status, task->step->node, &launch->call);
 }
 
-tenon_status tn_executor_run_task(tn_executor *executor, tn_task *task) {
-    if (task->lane == 0 && executor->cancel && executor->cancel(executor->cancel_user))
+tenon_status tn_executor_check_cancel(const tn_executor *executor) {
+    if (executor->cancel && executor->cancel(executor->cancel_user))
         return tn_fail(TENON_CANCELLED, "the run was cancelled");
+    return TENON_OK;
+}
+
+tenon_status tn_executor_run_task(tn_executor *executor, tn_task *task) {
+    if (task->lane == 0)
+        TN_TRY(tn_executor_check_cancel(executor));
     if (!task->prepared)
         return TENON_OK;
     return executor->recorder.profile ? tn_record_task(executor, task, launch_task)

@@ -52,6 +52,9 @@ static inline const tn_tensor *tn_executor_output(const tn_executor *executor, i
 
 tenon_status tn_executor_run(tn_executor *executor, tn_output_provider provide, void *user);
 
+/* Asks the cancel callback, if there is one. */
+tenon_status tn_executor_check_cancel(const tn_executor *executor);
+
 /* Runs one task on the calling thread. */
 tenon_status tn_executor_run_task(tn_executor *executor, tn_task *task);
 

@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+enum { MILLISECONDS_BETWEEN_POLLS = 10 };
+
 typedef struct lane {
     tn_lanes *team;
     tn_thread *thread;
@@ -37,10 +39,36 @@ static bool inputs_are_ready(const tn_lanes *team, const tn_task *task) {
     return true;
 }
 
+static void note_failure(tn_lanes *team, tenon_status status) {
+    if (status != TENON_OK && team->status == TENON_OK) {
+        team->status = status;
+        (void)snprintf(team->message, sizeof team->message, "%s", tn_error_message());
+    }
+}
+
+/* Only the caller's lane may ask whether to cancel, so it goes on asking while it waits. */
+static void wait_for_others(tn_lanes *team, int own) {
+    if (own != 0 || !team->executor->cancel || team->status != TENON_OK) {
+        tn_monitor_wait(team->monitor);
+        return;
+    }
+    tn_monitor_wait_for(team->monitor, MILLISECONDS_BETWEEN_POLLS);
+    tn_monitor_leave(team->monitor);
+    tenon_status status = tn_executor_check_cancel(team->executor);
+    tn_monitor_enter(team->monitor);
+    note_failure(team, status);
+    if (status != TENON_OK)
+        tn_monitor_wake_all(team->monitor);
+}
+
+int tn_lanes_have_failed(void *lanes) {
+    return ((const tn_lanes *)lanes)->status != TENON_OK;
+}
+
 static void wait_for_inputs(tn_lanes *team, const tn_task *task) {
     tn_monitor_enter(team->monitor);
     while (team->status == TENON_OK && !inputs_are_ready(team, task))
-        tn_monitor_wait(team->monitor);
+        wait_for_others(team, task->lane);
     tn_monitor_leave(team->monitor);
 }
 
@@ -48,10 +76,7 @@ static void announce(lane *own, const tn_task *task, tenon_status status) {
     tn_lanes *team = own->team;
     tn_monitor_enter(team->monitor);
     own->finished = (int)(task->step - team->executor->program->steps) + 1;
-    if (status != TENON_OK && team->status == TENON_OK) {
-        team->status = status;
-        (void)snprintf(team->message, sizeof team->message, "%s", tn_error_message());
-    }
+    note_failure(team, status);
     tn_monitor_wake_all(team->monitor);
     tn_monitor_leave(team->monitor);
 }
@@ -153,7 +178,7 @@ tenon_status tn_lanes_run(tn_lanes **lanes, tn_executor *executor, tn_plan *plan
     tn_monitor_enter(team->monitor);
     for (int i = 1; i < team->count; i++)
         while (team->lanes[i].busy)
-            tn_monitor_wait(team->monitor);
+            wait_for_others(team, 0);
     tn_monitor_leave(team->monitor);
     return team->status == TENON_OK ? TENON_OK : tn_fail(team->status, "%s", team->message);
 }

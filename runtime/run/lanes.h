@@ -10,4 +10,7 @@ typedef struct tn_lanes tn_lanes;
 tenon_status tn_lanes_run(tn_lanes **lanes, tn_executor *executor, tn_plan *plan);
 void tn_lanes_free(tn_lanes *lanes);
 
+/* The cancel callback of the bodies that other lanes than the caller's run. */
+int tn_lanes_have_failed(void *lanes);
+
 #endif
