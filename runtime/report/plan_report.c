@@ -78,7 +78,7 @@ static void log_step(const tn_program *program, const tn_step *step, void *user)
         tn_text_format(&line, "; ");
         tn_text_printable(&line, node->placement.reason);
     }
-    tn_log(TENON_LOG_INFO, "%s", tn_text_view(&line));
+    tn_log_text(TENON_LOG_INFO, tn_text_view(&line));
     tn_text_free(&line);
 }
 

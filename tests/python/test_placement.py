@@ -33,6 +33,12 @@ def guide_product(name):
     return ops.matmul(a, tenon.constant([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]), name=name)
 
 
+def test_a_long_line_of_the_log_keeps_its_end(caplog):
+    name = "é" * 3000
+    evaluate(guide_product(name))
+    assert caplog.messages[0].startswith(f"{name} (matmul): /cpu:0 ")
+
+
 def test_a_missing_gpu_gives_the_sum_one_warning_and_the_reason(caplog):
     with tenon.device("/gpu:99"):
         total = ops.add(tenon.constant([1, 2, 3]), tenon.constant([1, 2, 3]), name="c")
