@@ -101,14 +101,30 @@ static void check_carried(tn_emitter *emit, int argument, int result) {
                      tn_describe(before).text, tn_describe(after).text);
 }
 
+/* A Loop's graph may declare its iteration and its condition as lists of one. */
+static int leading_argument(tn_onnx_body *body, const loop *form, int index, tenon_dtype dtype) {
+    int scalar = tn_onnx_body_argument(body, &(tn_tensor){.dtype = dtype});
+    if (form->scanned_count || tn_onnx_body_declared(body, true, index).rank != 1)
+        return scalar;
+    return tn_spell_reshape(&body->emit, scalar, &(int64_t){1}, 1);
+}
+
+/* Where no iteration tells the shape of a scanned output, the file's word stands. */
+static void declare_scanned(tn_onnx_body *body, int result) {
+    tn_graph *graph = body->emit.graph;
+    tn_tensor declared = tn_onnx_body_declared(body, false, result);
+    if (body->emit.status == TENON_OK)
+        tn_copy_shape(&graph->outputs[graph->output_count - 1].declared, &declared);
+}
+
 static void build_loop(tn_onnx_body *body, void *user) {
     const loop *form = user;
     int count = TN_LOOP_CARRIED + form->carried_count;
     int *arguments = tn_onnx_value_list(body->node, count + form->scanned_count);
     if (!arguments)
         return;
-    arguments[TN_LOOP_TRIP_COUNT] = tn_onnx_body_argument(body, &(tn_tensor){.dtype = TENON_INT64});
-    arguments[TN_LOOP_CONDITION] = tn_onnx_body_argument(body, &(tn_tensor){.dtype = TENON_BOOL});
+    arguments[TN_LOOP_TRIP_COUNT] = leading_argument(body, form, TN_LOOP_TRIP_COUNT, TENON_INT64);
+    arguments[TN_LOOP_CONDITION] = leading_argument(body, form, TN_LOOP_CONDITION, TENON_BOOL);
     for (int i = 0; i < form->carried_count; i++)
         arguments[TN_LOOP_CARRIED + i] = carry_in(body, form->carried[i]);
     for (int i = 0; i < form->scanned_count; i++)
@@ -127,6 +143,8 @@ static void build_loop(tn_onnx_body *body, void *user) {
         if (i < form->carried_count)
             check_carried(&body->emit, arguments[TN_LOOP_CARRIED + i], results[first + i]);
         tn_onnx_body_output(body, results[first + i]);
+        if (i >= form->carried_count)
+            declare_scanned(body, first + i);
     }
 }
 
@@ -243,6 +261,16 @@ static void build_batch_item(tn_onnx_body *body, void *user) {
     }
 }
 
+/* So that inputs of unequal lengths fail, when the shorter one runs out. */
+static int longest_scanned(tn_emitter *emit, const loop *form) {
+    int longest = TN_NO_VALUE;
+    for (int i = 0; i < form->scanned_count; i++) {
+        int length = tn_spell_dim(emit, form->scanned[i], entry(form->axes, form->axis_count, i));
+        longest = i ? tn_spell_binary(emit, &tn_op_max, longest, length) : length;
+    }
+    return longest;
+}
+
 static void import_scan(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
     bool batched = node->opset < 9;
@@ -256,9 +284,7 @@ static void import_scan(tn_onnx_node *node) {
     }
     form.axis_count = tn_onnx_ints(node, "scan_input_axes", &form.axes);
     form.direction_count = tn_onnx_ints(node, "scan_input_directions", &form.directions);
-    emit_loop(node, build_loop, &form,
-              tn_spell_dim(emit, form.scanned[0], entry(form.axes, form.axis_count, 0)),
-              TN_NO_VALUE);
+    emit_loop(node, build_loop, &form, longest_scanned(emit, &form), TN_NO_VALUE);
     const int64_t *axes, *directions;
     int axis_count = tn_onnx_ints(node, "scan_output_axes", &axes);
     int direction_count = tn_onnx_ints(node, "scan_output_directions", &directions);

@@ -108,6 +108,16 @@ static const tn_node *producer_of(const tn_emitter *emit, int value, const tn_op
     return node && node->op == op ? node : NULL;
 }
 
+static bool adds_up_to(const tn_tensor *sizes, int64_t length) {
+    for (int64_t i = 0; i < tn_element_count(sizes); i++) {
+        int64_t size = tn_load_int(sizes->dtype, sizes->data, i);
+        if (size < 0 || size > length)
+            return false;
+        length -= size;
+    }
+    return length == 0;
+}
+
 /* Exporters spell chunk, split and unbind as a split and constant positions. A slice keeps the
  * shapes known and copies once. TN_NO_VALUE unless the member certainly exists. */
 static int slice_member(tn_emitter *emit, const tn_node *split, int64_t position) {
@@ -119,7 +129,7 @@ static int slice_member(tn_emitter *emit, const tn_node *split, int64_t position
     const tn_tensor *sizes =
         tn_emitted(emit, split->input_count > 1 ? split->inputs[1] : TN_NO_VALUE);
     if (position < 0 || position >= length || (sizes->dtype && !sizes->data) ||
-        (sizes->rank > 0 && position >= tn_element_count(sizes)))
+        (sizes->rank > 0 && (position >= tn_element_count(sizes) || !adds_up_to(sizes, length))))
         return TN_NO_VALUE;
     for (int64_t i = sizes->rank > 0 ? 0 : position; i <= position; i++) {
         size = sizes->dtype ? tn_load_int(sizes->dtype, sizes->data, sizes->rank > 0 ? i : 0) : 1;

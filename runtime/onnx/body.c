@@ -71,6 +71,16 @@ void tn_onnx_body_output(tn_onnx_body *body, int value) {
         body->emit.status = tn_graph_add_output(body->emit.graph, &port);
 }
 
+tn_tensor tn_onnx_body_declared(tn_onnx_body *body, bool is_input, int index) {
+    tn_span rest = tn_onnx_graph(body->node, body->attribute), value;
+    tn_port port = {.declared.rank = TENON_DYNAMIC};
+    int field = is_input ? ONNX_GRAPH_INPUT : ONNX_GRAPH_OUTPUT;
+    for (int i = 0; body->emit.status == TENON_OK && tn_proto_next(&rest, field, &value); i++)
+        if (i == index)
+            body->emit.status = tn_onnx_read_shape(&body->scope->importer->pool, value, &port);
+    return port.declared;
+}
+
 static tenon_status import_graph(tn_onnx_scope *scope, tn_span graph, const int *arguments,
                                  int count, int *results) {
     if (scope->nesting > TN_ONNX_MAX_NESTING)

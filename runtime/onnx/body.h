@@ -33,6 +33,8 @@ int tn_onnx_body_capture(tn_onnx_body *body, int outer);
 /* Imports the attribute's graph on `arguments`. Gives the number of its results. */
 int tn_onnx_body_import(tn_onnx_body *body, const int *arguments, int count, const int **results);
 void tn_onnx_body_output(tn_onnx_body *body, int value);
+/* The shape that the attribute's graph declares for one of its inputs, or of its outputs. */
+tn_tensor tn_onnx_body_declared(tn_onnx_body *body, bool is_input, int index);
 
 /* The same import, but among the node's own neighbours. */
 int tn_onnx_inline_graph(tn_onnx_node *node, const char *attribute, const int *arguments, int count,

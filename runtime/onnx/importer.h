@@ -102,6 +102,8 @@ tenon_status tn_onnx_capture(tn_onnx_scope *scope, int *value);
 /* Inputs that are also initializers are left out, so bind those first. */
 tenon_status tn_onnx_import_inputs(tn_onnx_scope *scope, tn_span graph);
 tenon_status tn_onnx_import_outputs(tn_onnx_scope *scope, tn_span graph);
+/* Sets the shape and the dimensions' names that a value's description gives. */
+tenon_status tn_onnx_read_shape(tn_pool *pool, tn_span value, tn_port *port);
 
 /* ---- node.c ---- */
 

@@ -9,7 +9,9 @@ static const struct {
                    {ONNX_TYPE_SPARSE, "sparse tensors"},
                    {ONNX_TYPE_OPTIONAL, "optional values"}};
 
-static tenon_status read_shape(tn_pool *pool, tn_span shape, tn_port *port) {
+tenon_status tn_onnx_read_shape(tn_pool *pool, tn_span value, tn_port *port) {
+    tn_span tensor_type = tn_proto_bytes(tn_proto_bytes(value, ONNX_VALUE_TYPE), ONNX_TYPE_TENSOR);
+    tn_span shape = tn_proto_bytes(tensor_type, ONNX_TENSOR_TYPE_SHAPE);
     tn_tensor *declared = &port->declared;
     declared->rank = shape.data ? 0 : TENON_DYNAMIC;
     for (tn_span dim; tn_proto_next(&shape, ONNX_SHAPE_DIM, &dim); declared->rank++) {
@@ -34,7 +36,7 @@ static tenon_status read_port(tn_pool *pool, tn_span message, tn_port *port) {
     int64_t code = tn_proto_int(tensor_type, ONNX_TENSOR_TYPE_DTYPE, 0);
     if (code)
         TN_TRY(tn_onnx_convert_dtype(code, &port->declared.dtype));
-    return read_shape(pool, tn_proto_bytes(tensor_type, ONNX_TENSOR_TYPE_SHAPE), port);
+    return tn_onnx_read_shape(pool, message, port);
 }
 
 static tenon_status add_input(tn_onnx_scope *scope, tn_span message, tn_span name, tn_port *port) {

@@ -1,5 +1,9 @@
 """If, Loop, Scan and sequences, against ONNX Runtime."""
 
+import functools
+import signal
+import threading
+
 import numpy as np
 import onnx.parser
 import onnxruntime
@@ -92,6 +96,47 @@ def test_a_loop_ends_by_count_or_condition_and_its_state_may_grow():
     )
 
 
+def test_a_loop_of_no_iterations_stacks_the_declared_shape():
+    assert_matches(
+        """g (int64 n, float[2,3,4] x) => (float[] last, float[] all) <bool go = {1}> {
+            last, all = Loop(n, go, x) <body = l (int64 i, bool c, float[2,3,4] s)
+                                               => (bool d, float[2,3,4] t, float[2,3,4] u)
+                                               { d = Identity(c) t = Neg(s) u = Abs(s) }>
+        }""",
+        *({"n": n, "x": X} for n in (0, 2)),
+    )
+
+
+def test_the_iteration_and_the_condition_may_be_lists_of_one():
+    assert_matches(
+        """g (int64[1] n, bool[1] go) => (int64[] counts, bool[] flags) {
+            counts, flags = Loop(n, go) <body = l (int64[1] i, bool[1] c)
+                                                => (bool[1] d, int64[] pair, bool[] flag)
+                { d = Identity(c) pair = Concat<axis = 0>(i, i) flag = Not(c) }>
+        }""",
+        {"n": [3], "go": [True]},
+    )
+
+
+def test_ctrl_c_stops_a_loop_on_a_second_device(monkeypatch):
+    monkeypatch.setenv("TENON_CPU_DEVICES", "2")
+    graph = """g (int64 n, float[] x) => (float[] sum) {
+        first = Abs(x)
+        sum = Loop(n, , first) <body = l (int64 i, bool c, float[] s) => (bool d, float[] t)
+                                       { d = Identity(c) t = Add(s, x) }>
+    }"""
+    model = tenon.load(parse(graph).SerializeToString(), device="cpu", place={"op:Loop": "cpu:1"})
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+    # map and extend are C, so a run that reached its end would be recorded before any handler.
+    finished, run = [], functools.partial(tenon._native.run, model._handle)
+    with pytest.raises(KeyboardInterrupt):
+        finished.extend(map(run, [{"n": 10**8, "x": X}]))
+    signal.signal(signal.SIGINT, previous)
+    assert finished == []
+    np.testing.assert_array_equal(model.run({"n": 2, "x": X})["sum"], abs(X) + 2 * X)
+
+
 def test_carried_values_may_swap_and_change_rank():
     assert_matches(
         """g (int64 n, float[3] a, float[3] b) => (float[] p, float[] q) <int64[1] zero = {0}> {
@@ -118,6 +163,17 @@ def test_scan_along_any_axis_in_either_direction(in_axis, out_axis, backward):
         }}""",
         {"start": X.sum(in_axis), "x": X},
     )
+
+
+@pytest.mark.parametrize("lengths", [(1, 2), (2, 1)])
+def test_scanned_inputs_of_unequal_lengths_are_an_error(lengths):
+    graph = """g (float[?,3,4] a, float[?,3,4] b) => (float[] y) {
+        y = Scan(a, b) <num_scan_inputs = 2,
+                        body = s (float[] p, float[] q) => (float[] r) { r = Add(p, q) }>
+    }"""
+    model = tenon.load(parse(graph).SerializeToString())
+    with pytest.raises(tenon.InvalidArgumentError, match="index 1"):
+        model.run({"a": X[: lengths[0]], "b": X[: lengths[1]]})
 
 
 def test_a_loop_builds_a_sequence_of_unequal_members():
@@ -163,6 +219,11 @@ def test_splitting_and_picking(shape, position, split):
     [
         ("s = SplitToSequence(x) y = SequenceAt(s, two)", "position 2 is outside a sequence of 2"),
         ("y = SequenceAt(x, two)", "not a sequence"),
+        (
+            "n = Constant<value_ints = [1, 1, 1]>() s = SplitToSequence<axis = 2>(x, n) "
+            "y = SequenceAt(s, two)",
+            "split_to_sequence",
+        ),
         ("s = SequenceEmpty() y = ConcatFromSequence<axis = 0>(s)", "empty"),
     ],
 )

@@ -35,13 +35,11 @@ typedef struct attempt {
 } attempt;
 
 static tenon_status go_through(const subject *tried, attempt *made) {
-    const tenon_options options = {sizeof options,
-                                   .device = "/cpu:0",
-                                   .threads = 2,
-                                   .placements = &tried->placement,
-                                   .placement_count = 1,
-                                   .memory_limits = (const char *[]){"1GiB"},
-                                   .memory_limit_count = 1};
+    const tenon_options options = {
+        sizeof options,         .device = "/cpu:0",
+        .threads = 2,           .placements = &tried->placement,
+        .placement_count = 1,   .memory_limits = (const char *[]){"1GiB"},
+        .memory_limit_count = 1};
     TN_TRY(tried->make(&made->graph));
     TN_TRY(tenon_model_compile(made->graph, &options, &made->model));
     for (int format = TENON_FORMAT_TEXT; format <= TENON_FORMAT_HTML; format++) {
@@ -176,11 +174,10 @@ static tenon_status load_loop(tenon_graph **graph) {
                         node("Identity", "t", "u", none));
     message constants = JOIN(nested(5, JOIN(text(8, "n"), number(2, TENON_INT64), number(7, 3))),
                              nested(5, JOIN(text(8, "z"), number(2, TENON_INT64), number(7, 0))));
-    message nodes =
-        JOIN(constants, node("Less", "zn", "g", none),
-             node("Loop", "ngx", "eh", body("body", graph_of("ics", "ctu", step))),
-             node("SplitToSequence", "h", "q", none), node("SequenceAt", "qz", "f", none),
-             node("Mul", "ef", "y", none));
+    message nodes = JOIN(constants, node("Less", "zn", "g", none),
+                         node("Loop", "ngx", "eh", body("body", graph_of("ics", "ctu", step))),
+                         node("SplitToSequence", "h", "q", none),
+                         node("SequenceAt", "qz", "f", none), node("Mul", "ef", "y", none));
     message model = JOIN(number(1, 8), nested(7, graph_of("x", "y", nodes)),
                          nested(8, JOIN(text(1, ""), number(2, 17))));
     return tenon_graph_load_memory(model.bytes, model.size, NULL, graph);
