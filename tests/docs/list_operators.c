@@ -93,7 +93,8 @@ static void print_op(const tn_op *op) {
     printf(" | ");
     uint32_t dtypes = dtypes_of(families_of(&backends->cpu[last]), op);
     print_dtypes(dtypes ? dtypes : op->dtypes ? op->dtypes : TN_ALL_DTYPES);
-    printf(" | %s", dtypes ? "" : "needs no kernel");
+    bool needs_kernel = dtypes || (op->flags & TN_OP_COLLECTIVE);
+    printf(" | %s", needs_kernel ? "" : "needs no kernel");
     for (int i = 0, shown = 0; i <= last; i++) {
         dtypes = dtypes_of(
             i < last ? families_of(&backends->cpu[i]) : (const tn_kernel *[]){cuda_rows, NULL}, op);
