@@ -31,11 +31,12 @@ TWO_GPUS = {"device": "/gpu:1", "place": {"op:Softmax": "/gpu:0"}}
 GPU_AND_CPU = {"device": "/gpu:1", "place": {"op:Softmax": "/cpu:0"}}
 
 
-def check_trial(trial, expected, lose_device):
+def check_trial(trial, expected, strict, lose_device):
     assert trial["failed"]
     assert not trial["complaints"]
     assert not trial["live"]
     errors = [result for result in trial["results"] if isinstance(result, str)]
+    assert strict or not errors, "under soft placement the CPU takes over"
     assert lose_device or len(errors) <= 1, "a run after a passing fault must work"
     assert all("cu" in error for error in errors), "an error names the call that failed"
     for result, right in zip(trial["results"], expected, strict=False):
@@ -61,7 +62,7 @@ def check_every_call(draw, options, strict, lose_device):
     problems = []
     for nth, trial in enumerate(trials, 1):
         try:
-            check_trial(trial, expected, lose_device)
+            check_trial(trial, expected, strict, lose_device)
         except AssertionError as problem:
             problems.append(f"call {nth}, {trial['failed']}: {problem}")
     assert not problems, "\n".join(problems)
