@@ -74,8 +74,10 @@ static tenon_status compile_body(const tn_node *owner, const tn_graph *source, t
     TN_TRY_ALLOC(inputs);
     for (int i = 0; i < graph->input_count; i++)
         inputs[i] = graph->inputs[i].declared;
-    /* A pattern that placed the owner acts as a scope around its bodies. */
-    for (int n = 0; owner->placement.rule && n < graph->node_count; n++)
+    /* A pattern that placed the owner acts as a scope around its bodies, and around theirs. */
+    bool is_scope = owner->placement.rule ||
+                    !tn_same_device(owner->placement.requested, placer->settings->device);
+    for (int n = 0; is_scope && n < graph->node_count; n++)
         graph->nodes[n]->placement.requested = owner->placement.requested;
     tenon_status status = compile_graph(&body->program, placer, inputs, matched);
     if (status != TENON_INVALID_ARGUMENT)

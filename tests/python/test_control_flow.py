@@ -57,6 +57,14 @@ def test_patterns_reach_into_bodies(monkeypatch):
     assert [n["op"] for n in model.plan()["nodes"] if n["device"] == "/cpu:1"] == ["neg"]
 
 
+def test_a_placed_branch_is_a_scope_around_the_branches_within(monkeypatch):
+    monkeypatch.setenv("TENON_CPU_DEVICES", "2")
+    source = parse(NESTED)
+    source.graph.node[1].name = "outer"
+    model = tenon.load(source.SerializeToString(), device="cpu", place={"outer": "/cpu:1"})
+    assert [n["op"] for n in model.plan()["nodes"] if n["device"] != "/cpu:1"] == ["mul"]
+
+
 def test_a_node_may_come_before_what_its_body_reads():
     model = parse(NESTED)
     model.graph.node.append(model.graph.node.pop(0))
