@@ -56,6 +56,8 @@ static tenon_status measure_segments(const tn_program *program, void *const *str
         tn_plan_free(plan);
         TN_TRY(status);
     }
+    if (program->body_count)
+        measure->incomplete = "activations within the bodies of If and Loop are left out";
     return TENON_OK;
 }
 

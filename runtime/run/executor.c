@@ -194,12 +194,29 @@ static tenon_status synchronize(const tn_executor *executor, tenon_status status
     return status;
 }
 
+/* What other shapes left behind must not count against a limit. A lone arena needs no such care. */
+static void release_leftovers(tn_executor *executor, const tn_segment *segment) {
+    const tn_program *program = executor->program;
+    for (int d = 0; program->segment_count > 1 && d < program->device_count; d++) {
+        if (program->devices[d].limit == SIZE_MAX)
+            continue;
+        executor->arena_generation++;
+        release(executor, d, &executor->arenas[d]);
+        for (int value = 0; value < program->graph.value_count; value++)
+            if (program->slots[value].device == d && program->slots[value].step >= segment->begin)
+                release(executor, d, &executor->buffers[value]);
+    }
+}
+
 static tenon_status run_segment(tn_executor *executor, int index) {
     const tn_segment *segment = &executor->program->segments[index];
     int64_t start = executor->recorder.profile ? tn_nanoseconds() : 0;
-    tn_plan *plan;
-    TN_TRY(tn_plan_cache_get(&executor->caches[index], executor->program, segment,
-                             executor->tensors, executor->streams, &plan));
+    tn_plan_cache *cache = &executor->caches[index];
+    tn_plan *previous = cache->count ? cache->plans[0] : NULL, *plan;
+    TN_TRY(tn_plan_cache_get(cache, executor->program, segment, executor->tensors,
+                             executor->streams, &plan));
+    if (previous && plan != previous)
+        release_leftovers(executor, segment);
     if (plan->linked_to != executor->arena_generation)
         TN_TRY(link_arenas(executor, plan));
     TN_TRY(link_values(executor, segment, plan));

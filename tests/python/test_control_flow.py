@@ -51,6 +51,24 @@ def test_nested_branches_read_outer_values():
     assert {"if", "relu", "reduce_sum"} <= {node["op"] for node in model.plan()["nodes"]}
 
 
+def test_the_plan_says_that_it_leaves_out_the_memory_of_bodies():
+    model = tenon.load(parse(NESTED).SerializeToString(), shapes={"x": X.shape})
+    assert "bodies of If and Loop" in model.plan()["incomplete"]
+
+
+def test_inputs_that_fit_a_memory_limit_do_so_whatever_ran_before():
+    """A wide `a` fills the arena, and a wide `b` a value that outlasts its segment."""
+    runs = [
+        {"a": np.ones(a, np.float32), "b": np.ones(b, np.float32)}
+        for a, b in ((200_000, 1), (1, 100_000))
+    ]
+    graph = """g (float[?] a, float[?] b) => (float[] y) {
+        negated = Neg(a) kept = Abs(b) total = ReduceSum(negated) places = NonZero(total)
+        floats = Cast<to = 1>(places) sums = Add(kept, floats) y = ReduceSum(sums)
+    }"""
+    assert_matches(graph, *runs, device="cpu", memory_limit="1MB")
+
+
 def test_patterns_reach_into_bodies(monkeypatch):
     monkeypatch.setenv("TENON_CPU_DEVICES", "2")
     model = assert_matches(NESTED, *BRANCHES, device="cpu", place={"op:Neg": "/cpu:1"})
