@@ -13,20 +13,25 @@ void repeat_call(entry_point function, const word *a, int64_t count) {
 #ifdef __x86_64__
 #include <immintrin.h>
 
-/* Enough independent sums to keep two FMA units of any latency busy. */
+/* Enough independent sums to keep two FMA units busy. As an array, they would live on the stack. */
 enum { CHAINS = 12 };
+// clang-format off
+#define EACH_CHAIN(X, how) \
+    X(how, 0) X(how, 1) X(how, 2) X(how, 3) X(how, 4) X(how, 5) \
+    X(how, 6) X(how, 7) X(how, 8) X(how, 9) X(how, 10) X(how, 11)
+// clang-format on
+#define START(vector, i) vector sum##i = half;
+#define STEP(prefix, i)                                                                            \
+    sum##i = prefix##_fmadd_ps(sum##i, half, half);                                                \
+    __asm__ volatile("" : "+v"(sum##i));
 
 /* Each gives the floating-point operations that it did. */
 #define FMA_LOOP(name, isa, vector, prefix)                                                        \
     __attribute__((target(isa))) int64_t name(int64_t rounds) {                                    \
-        vector sums[CHAINS], half = prefix##_set1_ps(0.5F);                                        \
-        for (int i = 0; i < CHAINS; i++)                                                           \
-            sums[i] = prefix##_set1_ps((float)i);                                                  \
+        const vector half = prefix##_set1_ps(0.5F);                                                \
+        EACH_CHAIN(START, vector)                                                                  \
         for (int64_t round = 0; round < rounds; round++) {                                         \
-            _Pragma("GCC unroll 12") for (int i = 0; i < CHAINS; i++) {                            \
-                sums[i] = prefix##_fmadd_ps(sums[i], half, half);                                  \
-                __asm__ volatile("" : "+v"(sums[i]));                                              \
-            }                                                                                      \
+            EACH_CHAIN(STEP, prefix)                                                               \
         }                                                                                          \
         return rounds * CHAINS * 2 * (int64_t)(sizeof(vector) / sizeof(float));                    \
     }
