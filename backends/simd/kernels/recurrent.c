@@ -150,31 +150,37 @@ static bool locate(const sweep *pass, size_t step, size_t sequence, place *at) {
     return true;
 }
 
-/* Fills the early or the late gates of every sequence with states * R + bias. */
-static void multiply_states(const sweep *pass, size_t step, const float *states, bool late) {
+/* Fills the early or the late gates of every sequence with states * R + bias + addend. */
+static void multiply_states(const sweep *pass, size_t step, const float *states, bool late,
+                            const float *addend) {
     const layer *sizes = &pass->plan->sizes;
     const size_t first = late ? sizes->early_gates : 0;
-    const simd_gemm gemm = {.left = simd_left_matrix((simd_matrix){states, pass->plan->batch,
-                                                                   sizes->hidden, sizes->hidden}),
-                            .packed = pass->packed + (late ? sizes->late_at : sizes->early_at),
-                            .columns = late ? sizes->hidden : sizes->early_gates,
-                            .epilogue = {.bias = simd_advance(pass->hidden_bias, first)},
-                            .out = pass->gates + first,
-                            .backward = step % 2 != 0,
-                            .out_stride = sizes->gates};
+    const simd_gemm gemm = {
+        .left = simd_left_matrix(
+            (simd_matrix){states, pass->plan->batch, sizes->hidden, sizes->hidden}),
+        .packed = pass->packed + (late ? sizes->late_at : sizes->early_at),
+        .columns = late ? sizes->hidden : sizes->early_gates,
+        .epilogue = {.bias = simd_advance(pass->hidden_bias, first), .residual = addend},
+        .out = pass->gates + first,
+        .backward = step % 2 != 0,
+        .out_stride = sizes->gates};
     simd_gemm_run(&gemm, pass->threads);
 }
 
 static void step_lstm(const sweep *pass, size_t step) {
     const size_t size = pass->plan->sizes.hidden;
-    multiply_states(pass, step, pass->hidden, false);
     place at;
+    /* Sequences of one length are all at the same time, so their projections lie together. */
+    const bool in_step =
+        !tn_optional_input(pass->call, TN_RECURRENT_LENGTHS) && locate(pass, step, 0, &at);
+    multiply_states(pass, step, pass->hidden, false, in_step ? at.projected : NULL);
     for (size_t sequence = 0; sequence < pass->plan->batch; sequence++) {
         if (!locate(pass, step, sequence, &at))
             continue;
         float *input = at.gates, *output = input + size, *forget = output + size;
         float *candidate = forget + size;
-        combine(SIMD_ADD, at.gates, at.projected, 4 * size, at.gates);
+        if (!in_step)
+            combine(SIMD_ADD, at.gates, at.projected, 4 * size, at.gates);
         apply(SIMD_SIGMOID, at.gates, 3 * size, at.gates);
         apply(SIMD_TANH, candidate, size, candidate);
         combine(SIMD_MULTIPLY, input, candidate, size, candidate);
@@ -189,7 +195,7 @@ static void step_lstm(const sweep *pass, size_t step) {
 static void step_gru(const sweep *pass, size_t step) {
     const size_t size = pass->plan->sizes.hidden;
     const bool reset_last = pass->call->attrs[TN_GRU_LINEAR_BEFORE_RESET].i != 0;
-    multiply_states(pass, step, pass->hidden, false);
+    multiply_states(pass, step, pass->hidden, false, NULL);
     place at;
     for (size_t sequence = 0; sequence < pass->plan->batch; sequence++) {
         if (!locate(pass, step, sequence, &at))
@@ -199,7 +205,7 @@ static void step_gru(const sweep *pass, size_t step) {
         if (!reset_last)
             combine(SIMD_MULTIPLY, at.gates + size, at.hidden, size, at.spare);
     }
-    multiply_states(pass, step, reset_last ? pass->hidden : pass->spare, true);
+    multiply_states(pass, step, reset_last ? pass->hidden : pass->spare, true, NULL);
     for (size_t sequence = 0; sequence < pass->plan->batch; sequence++) {
         if (!locate(pass, step, sequence, &at))
             continue;

@@ -7,14 +7,19 @@
 
 enum {
     CACHE_LINE = 64,
+    MOST_TILES_BOUND_BY_MEMORY = 5,
+    /* A panel this short is read best in just enough parts to keep the FMA units busy. */
+    SHALLOW_DEPTH = 256,
+    SHALLOW_PARTS = 8 / PANEL_VECTORS,
     STEPS_PER_ROUND = 8 / PANEL_VECTORS, /* the inner loop's unrolling */
 };
 
 /* One tile's share of a product. */
 typedef struct tile_place {
     size_t first_row;
-    size_t ahead_offset; /* bytes that earlier tiles have prefetched */
-    size_t ahead_step;   /* bytes from one prefetch to the next */
+    size_t ahead_offset; /* where earlier tiles have left the prefetches, in bytes */
+    size_t ahead_step;   /* from one round of prefetches to the next */
+    size_t ahead_gap;    /* between those of one round */
 } tile_place;
 
 /* Row by row, with no gaps. */
@@ -69,7 +74,7 @@ VEC_INLINE void multiply_step(int rows, int vectors, const float *const *a, size
 VEC_INLINE void accumulate_tile(int rows, int vectors, const simd_product *product, tile_place *at,
                                 tile_sums sums) {
     const size_t width = (size_t)vectors * VEC_LANES;
-    const size_t step = at->ahead_step;
+    const size_t step = at->ahead_step, gap = at->ahead_gap;
     const float *panel = product->panel;
     const float *a[SIMD_TILE_ROWS];
     VEC_UNROLL
@@ -83,9 +88,9 @@ VEC_INLINE void accumulate_tile(int rows, int vectors, const simd_product *produ
         for (; k != rounds_end; k += STEPS_PER_ROUND) {
             VEC_UNROLL
             for (int i = 0; i < vectors; i++) { /* enough for the next panel in two tiles */
-                vec_prefetch_l2(NULL, ahead);
-                ahead += step;
+                vec_prefetch_l2(NULL, ahead + (size_t)i * gap);
             }
+            ahead += step;
             VEC_UNROLL
             for (int i = 0; i < STEPS_PER_ROUND; i++) {
                 multiply_step(rows, vectors, a, k + (size_t)i, panel, sums);
@@ -101,28 +106,29 @@ VEC_INLINE void accumulate_tile(int rows, int vectors, const simd_product *produ
 }
 
 /* A single row waits on memory, which serves several streams faster than one, and better without
- * prefetches. It cuts the panel into as many parts as a tile has rows, and reads them together. */
-VEC_INLINE void accumulate_row(int vectors, const simd_product *product, const float *row,
-                               tile_sums sums) {
+ * prefetches. It cuts the panel into parts, at most as many as a tile has rows, and reads them
+ * together. */
+VEC_INLINE void accumulate_row(size_t parts, int vectors, const simd_product *product,
+                               const float *row, tile_sums sums) {
     const size_t width = (size_t)vectors * VEC_LANES;
-    const size_t part = product->depth / SIMD_TILE_ROWS;
+    const size_t part = product->depth / parts;
     for (size_t segment = 0; segment < product->segments; segment++) {
         const float *a = row + product->offsets[segment];
         const float *panel = product->panel + segment * product->depth * width;
         for (size_t k = 0; k < part; k++) {
             VEC_UNROLL
-            for (size_t i = 0; i < SIMD_TILE_ROWS; i++) {
+            for (size_t i = 0; i < parts; i++) {
                 multiply_step(1, vectors, &a, i * part + k, panel + (i * part + k) * width,
                               sums + i * (size_t)vectors);
             }
         }
-        for (size_t k = part * SIMD_TILE_ROWS; k < product->depth; k++)
+        for (size_t k = part * parts; k < product->depth; k++)
             multiply_step(1, vectors, &a, k, panel + k * width, sums);
     }
     VEC_UNROLL
     for (int v = 0; v < vectors; v++) {
         VEC_UNROLL
-        for (int i = 1; i < SIMD_TILE_ROWS; i++)
+        for (int i = 1; i < (int)parts; i++)
             sums[v] = vec_add(sums[v], sums[i * vectors + v]);
     }
 }
@@ -130,8 +136,10 @@ VEC_INLINE void accumulate_row(int vectors, const simd_product *product, const f
 VEC_INLINE void multiply_tile(int rows, int vectors, const simd_product *product, tile_place *at) {
     tile_sums sums;
     start_tile(rows, vectors, product, at->first_row, sums);
-    if (rows == 1)
-        accumulate_row(vectors, product, product->rows[at->first_row], sums);
+    if (rows == 1 && product->depth <= SHALLOW_DEPTH)
+        accumulate_row(SHALLOW_PARTS, vectors, product, product->rows[at->first_row], sums);
+    else if (rows == 1)
+        accumulate_row(SIMD_TILE_ROWS, vectors, product, product->rows[at->first_row], sums);
     else
         accumulate_tile(rows, vectors, product, at, sums);
     const result_block block = {rows, vectors, lanes_in(vectors - 1, vectors, product->columns),
@@ -171,7 +179,12 @@ static void multiply(const simd_product *product) {
     /* Tiles of nearly equal height: a last one of a row or two would wait on memory. */
     const size_t height = product->row_count / tile_count;
     const size_t taller = product->row_count % tile_count;
-    tile_place at = {.ahead_step = prefetch_step(product, tile_count, vectors)};
+    const size_t step = prefetch_step(product, tile_count, vectors);
+    tile_place at = {.ahead_step = step * vectors, .ahead_gap = step};
+    /* Few rows wait on memory, which serves several streams faster than one. */
+    if (tile_count <= MOST_TILES_BOUND_BY_MEMORY)
+        at = (tile_place){.ahead_step = step,
+                          .ahead_gap = product->ahead_count * sizeof(float) / vectors};
     for (size_t i = 0; i < tile_count; i++) {
         const size_t rows = height + (i < taller);
         tiles[(vectors - 1) * SIMD_TILE_ROWS + rows - 1](product, &at);
