@@ -88,7 +88,7 @@ def data_of(array: Array) -> c_void_p:
 
 
 def load_tenon(path: Path, inputs: Tensors, _threads: int) -> Runner:
-    api = library_of("tenon", "lib/libtenon.so")
+    api = library_of("tenon", "lib/libtenon.so.0")
     arrays = inputs["input"], np.zeros_like(inputs["input"])
     context = created(api.tenon_context_create, created(api.tenon_model_load, bytes(path), None))
     x, y = (created(api.tenon_tensor_wrap, FLOAT32, a.ndim, dims_of(a), data_of(a)) for a in arrays)

@@ -1,4 +1,4 @@
-# libtenon: compiled once, linked as the shared library and as the archive that the C tests use.
+# libtenon: compiled once, linked as the shared library and as the archive.
 
 find_package(OpenMP REQUIRED COMPONENTS C)
 
@@ -12,25 +12,43 @@ target_link_libraries(tenon_internal INTERFACE
 
 tenon_glob_sources(core_sources runtime/*.c ops/*.c backends/common/*.c backends/reference/*.c
     backends/simd/*.c backends/cuda/support.c diagnosis/*.c api/*.c)
-if(NOT core_sources)
-    return()
-endif()
 
 add_library(tenon_objects OBJECT ${core_sources})
 target_compile_definitions(tenon_objects PRIVATE TENON_BUILDING_LIBRARY)
 target_link_libraries(tenon_objects PRIVATE tenon_internal)
 
 add_library(tenon SHARED $<TARGET_OBJECTS:tenon_objects>)
-target_include_directories(tenon INTERFACE "${PROJECT_SOURCE_DIR}/include")
+add_library(tenon::tenon ALIAS tenon)
 target_link_libraries(tenon PRIVATE tenon_internal)
-set_target_properties(tenon PROPERTIES INSTALL_RPATH "$ORIGIN")
+set_target_properties(tenon PROPERTIES INSTALL_RPATH "$ORIGIN" SOVERSION ${PROJECT_VERSION_MAJOR})
 tenon_forbid_undefined_symbols(tenon)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    # dlclose must not unmap it: OpenMP's threads and the plugins outlive the host's handle.
+    target_link_options(tenon PRIVATE LINKER:-z,nodelete)
+endif()
+
+# By name, because a host needs the OpenMP runtime that tenon was compiled for, whichever its own
+# compiler would choose, and may not enable C at all.
+set(TENON_SYSTEM_LIBRARIES ${OpenMP_C_LIB_NAMES} ${CMAKE_DL_LIBS})
+if(NOT MSVC)
+    list(APPEND TENON_SYSTEM_LIBRARIES m)
+endif()
 
 add_library(tenon_static STATIC $<TARGET_OBJECTS:tenon_objects>)
-target_link_libraries(tenon_static PUBLIC tenon_internal)
+add_library(tenon::static ALIAS tenon_static)
+set_target_properties(tenon_static PROPERTIES EXPORT_NAME static)
 if(NOT MSVC) # There the name belongs to the DLL's import library.
     set_target_properties(tenon_static PROPERTIES OUTPUT_NAME tenon)
 endif()
+target_link_libraries(tenon_static INTERFACE "$<INSTALL_INTERFACE:${TENON_SYSTEM_LIBRARIES}>")
+if(PROJECT_IS_TOP_LEVEL) # The C tests reach inside it.
+    target_link_libraries(tenon_static INTERFACE $<BUILD_INTERFACE:tenon_internal>)
+else()
+    target_link_libraries(tenon_static INTERFACE
+        "$<BUILD_INTERFACE:${OpenMP_C_LIBRARIES};${TENON_SYSTEM_LIBRARIES}>")
+endif()
 
-install(TARGETS tenon RUNTIME DESTINATION bin LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)
-install(DIRECTORY include/tenon DESTINATION include)
+foreach(library tenon tenon_static)
+    target_include_directories(${library} INTERFACE
+        "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>" $<INSTALL_INTERFACE:include>)
+endforeach()

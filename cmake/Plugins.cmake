@@ -52,9 +52,11 @@ function(tenon_add_library_plugin name)
         tenon_add_plugin(${name} BUNDLE deps::${name})
     elseif(TENON_REQUIRE_LIBRARIES)
         message(FATAL_ERROR "The library for the ${name} backend could not be found or fetched")
-    else()
+    elseif(PROJECT_IS_TOP_LEVEL)
         message(WARNING "Building without the ${name} backend: "
             "its library could not be found or fetched")
+    else()
+        message(STATUS "Building tenon without the ${name} backend: its library was not found")
     endif()
 endfunction()
 

@@ -48,7 +48,7 @@ class Stage:
         for name in ["bin", "lib", "root", "nvidia"]:
             (folder / name).mkdir()
         # Copies, because tenon looks for plugins beside the file that a link leads to.
-        for name in ["bin/run_check", "bin/tenon", "lib/libtenon.so"]:
+        for name in ["bin/run_check", "bin/tenon", "lib/libtenon.so.0"]:
             shutil.copy(build / name, folder / name)
         (self.lib / "tenon-deps").symlink_to(build / "lib/tenon-deps")
         self.env = {"PATH": str(folder / "bin"), "RIG_ROOT": str(self.root)}

@@ -434,7 +434,7 @@ def run_in_process(stage, *lines):
     result = (
         stage.gpus(f"{T4}; {T4}")
         .inert_cuda()
-        .run(sys.executable, "-c", script, stage.lib / "libtenon.so")
+        .run(sys.executable, "-c", script, stage.lib / "libtenon.so.0")
     )
     return [json.loads(line) for line in result.stdout.splitlines()]
 

@@ -1,0 +1,3 @@
+# host/ is a project of its own. Compiling it here too puts it under the warnings and the linter.
+add_library(tenon_example OBJECT host/main.c)
+target_link_libraries(tenon_example PRIVATE tenon::tenon)
