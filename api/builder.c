@@ -174,11 +174,13 @@ tenon_status tenon_graph_add_op(tenon_graph *graph, const char *op, const tenon_
     if (graph->scope_count)
         node.placement.requested = graph->scopes[graph->scope_count - 1];
     tn_pool lists = {0};
+    const tn_float_state host_floats = tn_enter_standard_floats();
     tenon_status status = read_attributes(record, attributes, attribute_count, &lists, attrs);
     if (status == TENON_OK)
         status = add_node(&graph->graph, &node);
     else
         tn_error_set("%s: %s", op, tn_error_message());
+    tn_restore_floats(host_floats);
     tn_pool_free(&lists);
     return status;
 }

@@ -50,6 +50,14 @@ void tenon_context_free(tenon_context *context) {
     tn_free(context);
 }
 
+void tenon_context_trim(tenon_context *context) {
+    if (!context)
+        return;
+    context = context->on_cpu ? context->on_cpu : context;
+    context->has_run = false;
+    tn_executor_trim(&context->executor);
+}
+
 void tenon_context_set_cancel_callback(tenon_context *context, tenon_cancel_callback callback,
                                        void *user) {
     for (; context; context = context->on_cpu) {

@@ -25,7 +25,8 @@ static tenon_status import(tn_buffer *file, const char *directory, tenon_graph *
     tenon_graph *loaded = NULL;
     tenon_status status = tenon_graph_create(&loaded);
     if (status == TENON_OK)
-        status = tn_onnx_import(&tn_builtin_catalog, file, directory, &loaded->graph);
+        TN_IN_STANDARD_FLOATS(
+            status = tn_onnx_import(&tn_builtin_catalog, file, directory, &loaded->graph));
     tn_buffer_release(file);
     if (status == TENON_OK)
         *graph = loaded;
@@ -63,6 +64,7 @@ tenon_status tenon_graph_describe(const tenon_graph *graph, tenon_format format,
     if (format != TENON_FORMAT_TEXT && format != TENON_FORMAT_JSON)
         return tn_invalid("a graph is described as text or JSON");
     tn_text description = {0};
-    tn_describe_graph(&graph->graph, format == TENON_FORMAT_JSON, &description);
+    TN_IN_STANDARD_FLOATS(
+        tn_describe_graph(&graph->graph, format == TENON_FORMAT_JSON, &description));
     return tn_text_finish(&description, text);
 }

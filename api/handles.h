@@ -2,6 +2,7 @@
 #ifndef TENON_API_HANDLES_H
 #define TENON_API_HANDLES_H
 
+#include "runtime/base/float_mode.h"
 #include "runtime/run/executor.h"
 
 /* Whose memory a tensor is in. */

@@ -25,7 +25,7 @@ void tenon_text_free(char *text) {
 tenon_status tenon_ops_describe(char **json) {
     TN_REQUIRE(json);
     tn_text text = {0};
-    tn_describe_ops(&tn_builtin_catalog, &text);
+    TN_IN_STANDARD_FLOATS(tn_describe_ops(&tn_builtin_catalog, &text));
     return tn_text_finish(&text, json);
 }
 

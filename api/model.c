@@ -7,13 +7,17 @@
 tenon_status tenon_options_check(const tenon_options *options) {
     tn_settings settings = {.catalog = &tn_builtin_catalog, .backends = &tn_builtin_backends};
     tn_pool pool = {0};
-    tenon_status status = tn_settings_read(&settings, options, &pool);
+    tenon_status status;
+    TN_IN_STANDARD_FLOATS(status = tn_settings_read(&settings, options, &pool));
     tn_pool_free(&pool);
     return status;
 }
 
 tenon_status tn_model_build(tenon_model *model, const tn_graph *graph) {
-    TN_TRY(tn_compile(graph, &model->settings, model->reckoned_inputs, &model->program));
+    tenon_status status;
+    TN_IN_STANDARD_FLOATS(
+        status = tn_compile(graph, &model->settings, model->reckoned_inputs, &model->program));
+    TN_TRY(status);
     TN_TRY_ALLOC(model->outputs =
                      tn_pool_alloc(&model->pool, (size_t)graph->output_count, sizeof(tn_port)));
     for (int i = 0; i < graph->output_count; i++)
@@ -42,7 +46,8 @@ tenon_status tn_model_compile(const tn_graph *graph, const tenon_options *option
     TN_TRY_ALLOC(compiled);
     compiled->references = 1;
     compiled->settings = (tn_settings){.catalog = &tn_builtin_catalog, .backends = backends};
-    tenon_status status = compile(compiled, graph, options);
+    tenon_status status;
+    TN_IN_STANDARD_FLOATS(status = compile(compiled, graph, options));
     if (status == TENON_OK)
         *model = compiled;
     else
@@ -136,5 +141,8 @@ tenon_status tenon_model_plan(const tenon_model *model, tenon_format format, cha
     TN_REQUIRE(model);
     TN_REQUIRE(text);
     model = tn_model_in_use(model);
-    return tn_report_plan(&model->program, model->reckoned_inputs, model->profile, format, text);
+    tenon_status status;
+    TN_IN_STANDARD_FLOATS(status = tn_report_plan(&model->program, model->reckoned_inputs,
+                                                  model->profile, format, text));
+    return status;
 }

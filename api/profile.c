@@ -12,8 +12,8 @@ tenon_status tenon_model_profile(const tenon_model *model, char **tables) {
     tn_text trace = {0}, summary = {0};
     char *json = NULL;
     tn_global_lock();
-    tn_write_profile_trace(model->profile, &trace);
-    tn_write_profile_tables(model->profile, &summary);
+    TN_IN_STANDARD_FLOATS(tn_write_profile_trace(model->profile, &trace));
+    TN_IN_STANDARD_FLOATS(tn_write_profile_tables(model->profile, &summary));
     ((tenon_model *)model)->reported_runs = model->profile->runs;
     tn_global_unlock();
     size_t length = (size_t)trace.length;

@@ -113,7 +113,8 @@ tenon_status tn_context_run(tenon_context *context, tenon_tensor *const *inputs,
                             tenon_tensor **outputs) {
     const tn_graph *graph = &context->model->program.graph;
     context->given_outputs = outputs;
-    tenon_status status = execute(context, inputs);
+    tenon_status status;
+    TN_IN_STANDARD_FLOATS(status = execute(context, inputs));
     context->has_run = status == TENON_OK;
     if (context->model->profile)
         context->model->profile->runs++;

@@ -13,7 +13,8 @@ tenon_status tenon_gradients(tenon_graph *graph, tenon_value y, const tenon_valu
     for (size_t i = 0; i < count; i++)
         TN_TRY(tn_check_value(graph, xs[i]));
     int node_count = graph->graph.node_count, value_count = graph->graph.value_count;
-    tenon_status status = tn_add_gradients(&graph->graph, y, xs, (int)count, gradients);
+    tenon_status status;
+    TN_IN_STANDARD_FLOATS(status = tn_add_gradients(&graph->graph, y, xs, (int)count, gradients));
     if (status != TENON_OK)
         tn_graph_truncate(&graph->graph, node_count, value_count);
     return status;

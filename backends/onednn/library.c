@@ -84,3 +84,11 @@ tenon_status dnn_start(tn_backend_facts *facts) {
     (void)snprintf(facts->isa, sizeof facts->isa, "%s", isa);
     return TENON_OK;
 }
+
+/* Primitives that a plan holds live on outside the cache. */
+void dnn_trim(void) {
+    int capacity;
+    if (dnnl_get_primitive_cache_capacity(&capacity) == dnnl_success &&
+        dnnl_set_primitive_cache_capacity(0) == dnnl_success)
+        (void)dnnl_set_primitive_cache_capacity(capacity);
+}

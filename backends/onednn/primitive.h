@@ -78,6 +78,7 @@ bool dnn_may_use_bf16(const tn_launch *launch);
 /* Set by dnn_start. */
 extern dnnl_engine_t dnn_engine;
 tenon_status dnn_start(tn_backend_facts *facts);
+void dnn_trim(void);
 /* Turns oneDNN's status into tenon's; `action` completes "oneDNN cannot". */
 tenon_status dnn_check(dnnl_status_t status, const char *action);
 

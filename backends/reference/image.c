@@ -192,7 +192,7 @@ static tenon_status run_max_roi_pool(tn_launch *launch) {
         tn_load_doubles(&call->inputs[1], roi * TN_COUNT_OF(region), 1, TN_COUNT_OF(region),
                         region);
         if (!(region[0] >= 0 && region[0] < (double)x->dims[0]))
-            return tn_invalid("a region is in image %g, which is out of range", region[0]);
+            return tn_invalid("a region is in image %.0f, which is out of range", floor(region[0]));
         for (int64_t bin = 0; bin < bins; bin++) {
             pixel_range rows = pixels_of_bin(call, region, 2, bin / out->dims[3]);
             pixel_range columns = pixels_of_bin(call, region, 3, bin % out->dims[3]);

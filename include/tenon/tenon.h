@@ -27,6 +27,7 @@
  * came from. Text is UTF-8.
  *
  * Threads: a model may be shared. A graph or a context serves one thread at a time.
+ * docs/embedding.md says what else a host can rely on.
  *
  * A struct that starts with `size` may grow at its end: set `size` to its sizeof. */
 #ifndef TENON_TENON_H
@@ -73,8 +74,26 @@ typedef enum tenon_log_level {
 typedef void (*tenon_log_callback)(void *user, tenon_log_level level, const char *message);
 
 /* Replaces the callback, which at first writes to stderr; NULL silences tenon. It is called on the
- * thread that called into tenon. Set it before other threads use tenon. */
+ * thread that called into tenon, and `message` lasts until it returns. Set it before other threads
+ * use tenon. */
 TENON_API void tenon_set_log_callback(tenon_log_callback callback, void *user);
+
+/* ---- Memory ---- */
+
+/* Gives `size` bytes, never 0, at a multiple of `alignment`, a power of two; or NULL to refuse. */
+typedef void *(*tenon_allocate_callback)(void *user, size_t size, size_t alignment);
+/* Takes back what the other gave, never NULL. */
+typedef void (*tenon_free_callback)(void *user, void *memory);
+
+/* Makes tenon take its own host memory from you. It fails once tenon has allocated anything, so
+ * call it first. Any thread may call the two, at once; they and `user` must last as long as tenon
+ * is used. */
+TENON_API tenon_status tenon_set_allocator(tenon_allocate_callback allocate,
+                                           tenon_free_callback release, void *user);
+
+/* Empties the caches that the CPU backends' libraries keep for the whole process, and has the C
+ * library give free pages back. Other threads may be running. See also tenon_context_trim. */
+TENON_API void tenon_trim(void);
 
 /* Frees text that a function returned through `char **`. */
 TENON_API void tenon_text_free(char *text);
@@ -127,6 +146,7 @@ TENON_API tenon_dtype tenon_tensor_dtype(const tenon_tensor *tensor);
 TENON_API int tenon_tensor_rank(const tenon_tensor *tensor);
 TENON_API const int64_t *tenon_tensor_dims(const tenon_tensor *tensor);
 TENON_API int64_t tenon_tensor_element_count(const tenon_tensor *tensor);
+/* The tensor's own elements, or those that it wraps. */
 TENON_API void *tenon_tensor_data(const tenon_tensor *tensor);
 /* Whose memory the data is: a GPU's, or "/cpu:0" for the host's. */
 TENON_API const char *tenon_tensor_device(const tenon_tensor *tensor);
@@ -318,6 +338,9 @@ typedef struct tenon_context tenon_context;
 
 TENON_API tenon_status tenon_context_create(const tenon_model *model, tenon_context **context);
 TENON_API void tenon_context_free(tenon_context *context);
+/* Frees the working memory, on every device, and the plans. The context keeps its settings, and
+ * its next run takes what that run needs. */
+TENON_API void tenon_context_trim(tenon_context *context);
 
 /* Takes every input and gives every output, in the model's order. Inputs are never written. An
  * entry of `outputs` that is NULL receives a new tensor, which is yours; any other is written in
@@ -333,7 +356,7 @@ TENON_API tenon_status tenon_run(tenon_context *context, tenon_tensor *const *in
 TENON_API void tenon_context_keep_outputs_on_device(tenon_context *context, int keep);
 
 /* Called between nodes on the thread that called tenon_run. Returning nonzero ends the run with
- * TENON_CANCELLED. */
+ * TENON_CANCELLED. The context keeps `user`, which stays yours, until the callback is replaced. */
 typedef int (*tenon_cancel_callback)(void *user);
 TENON_API void tenon_context_set_cancel_callback(tenon_context *context,
                                                  tenon_cancel_callback callback, void *user);
@@ -348,7 +371,7 @@ typedef struct tenon_kernel_info {
     const char *algorithm; /* the kernel's own word for what it chose, or "" */
 } tenon_kernel_info;
 
-/* The pointers in `info` are valid until the context's next run. */
+/* The pointers in `info` are valid until the context is next run or trimmed. */
 TENON_API size_t tenon_context_kernel_count(const tenon_context *context);
 TENON_API tenon_status tenon_context_kernel(const tenon_context *context, size_t index,
                                             tenon_kernel_info *info);
@@ -365,7 +388,8 @@ typedef struct tenon_backend_info {
     const char *path; /* the file that holds the library */
 } tenon_backend_info;
 
-/* The CPU backends, in order of preference. Asking about one loads it. */
+/* The CPU backends, in order of preference. Asking about one loads it. The pointers in `info` last
+ * as long as the process. */
 TENON_API size_t tenon_backend_count(void);
 TENON_API tenon_status tenon_backend(size_t index, tenon_backend_info *info);
 
@@ -377,7 +401,7 @@ TENON_API tenon_status tenon_devices_describe(tenon_format format, char **text);
 
 /* Gathers this machine's facts as JSON. It starts the driver and loads NVIDIA's libraries, which
  * can crash or hang, so before each such step `callback` gets the facts as they stand should that
- * step never return. Its last call has them all. */
+ * step never return. Its last call has them all. `facts` lasts until the callback returns. */
 typedef void (*tenon_facts_callback)(void *user, const char *facts);
 TENON_API tenon_status tenon_machine_probe(tenon_facts_callback callback, void *user);
 

@@ -177,11 +177,24 @@ static PyObject *profile(PyObject *Py_UNUSED(module), PyObject *capsule) {
     return status == TENON_OK && !tables ? Py_NewRef(Py_None) : take_text(status, &tables);
 }
 
+/* A context that is running is not among the idle ones. */
+static PyObject *trim(PyObject *Py_UNUSED(module), PyObject *capsule) {
+    loaded_model *loaded;
+    if (!model_from_python(capsule, &loaded) ||
+        PyList_SetSlice(loaded->idle_contexts, 0, PY_SSIZE_T_MAX, NULL) != 0)
+        return NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    tenon_trim();
+    PyEval_RestoreThread(thread);
+    return Py_NewRef(Py_None);
+}
+
 PyMethodDef model_functions[] = {
     {"check_options", check_options, METH_O, NULL},
     {"compile_graph", compile_graph, METH_VARARGS, NULL},
     {"signature", signature, METH_O, NULL},
     {"profile", profile, METH_O, NULL},
     {"plan", plan, METH_VARARGS, NULL},
+    {"trim", trim, METH_O, NULL},
     {0},
 };

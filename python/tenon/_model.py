@@ -77,6 +77,10 @@ class Model:
             raise InvalidArgumentError('no profile was asked for; load with profile="trace.json"')
         return tables
 
+    def trim(self) -> None:
+        """Gives back the working memory and plans of finished runs, and the libraries' caches."""
+        _native.trim(self._handle)
+
     def __repr__(self) -> str:
         inputs, outputs = ([info.name for info in side] for side in (self.inputs, self.outputs))
         return f"<tenon.Model from {inputs} to {outputs}>"

@@ -136,6 +136,8 @@ typedef struct tn_backend {
     const tn_kernel *const *families;
     /* Once per process. A failure's message says why the backend cannot serve. */
     tenon_status (*start)(tn_backend_facts *facts);
+    /* Optional, and under the global lock: empties its library's caches. Kernels may be running. */
+    void (*trim)(void);
     /* NULL for a CPU backend. */
     const tn_device_ops *device;
 } tn_backend;

@@ -1,6 +1,7 @@
 #include "runtime/backend/registry.h"
 
 #include "runtime/backend/plugin.h"
+#include "runtime/base/float_mode.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -67,7 +68,11 @@ static tenon_status start_backend(tn_backend_slot *slot) {
 const tn_backend *tn_backend_slot_open(tn_backend_slot *slot) {
     if (!slot->tried) {
         tn_global_lock();
-        if (!slot->tried && start_backend(slot) != TENON_OK)
+        /* A library built with -ffast-math changes the settings as it loads. */
+        tenon_status status = TENON_OK;
+        if (!slot->tried)
+            TN_IN_STANDARD_FLOATS(status = start_backend(slot));
+        if (status != TENON_OK)
             (void)snprintf(slot->problem, sizeof slot->problem, "%s", tn_error_message());
         slot->tried = true;
         tn_global_unlock();

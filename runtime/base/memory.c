@@ -3,8 +3,12 @@
 #include "runtime/base/platform.h"
 
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 enum { POOL_ALIGNMENT = 16, SMALLEST_POOL_BLOCK = 2048, LARGEST_POOL_BLOCK = 256 * 1024 };
 
@@ -23,6 +27,7 @@ static void free_to_system(void *user, void *memory) {
 }
 
 static tn_allocator current = {allocate_from_system, free_to_system, NULL};
+static atomic_bool has_allocated;
 
 tn_allocator tn_set_allocator(tn_allocator allocator) {
     tn_allocator previous = current;
@@ -30,7 +35,19 @@ tn_allocator tn_set_allocator(tn_allocator allocator) {
     return previous;
 }
 
+bool tn_has_allocated(void) {
+    return atomic_load_explicit(&has_allocated, memory_order_relaxed);
+}
+
+void tn_trim_heap(void) {
+#ifdef __GLIBC__
+    (void)malloc_trim(0);
+#endif
+}
+
 void *tn_alloc(size_t bytes) {
+    if (!tn_has_allocated())
+        has_allocated = true;
     void *memory = bytes <= TN_MAX_BYTES ? current.allocate(current.user, bytes ? bytes : 1) : NULL;
     if (!memory)
         tn_error_set("out of memory: cannot allocate %zu bytes", bytes);

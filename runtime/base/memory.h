@@ -19,6 +19,10 @@ typedef struct tn_allocator {
 
 /* Returns the previous allocator. */
 tn_allocator tn_set_allocator(tn_allocator allocator);
+/* Whether any allocator has been asked for memory yet. */
+bool tn_has_allocated(void);
+/* Has the C library give its free pages back to the system, where it offers that. */
+void tn_trim_heap(void);
 
 /* Uninitialised, and aligned to TN_ALIGNMENT. */
 void *tn_alloc(size_t bytes);

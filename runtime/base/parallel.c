@@ -48,6 +48,8 @@ void tn_parallel_for(int threads, int64_t count, int64_t grain, tn_range_task ta
     }
     guard_against_forks();
     unsigned mode = tn_float_mode();
+    /* A thread that the region starts keeps this one's settings, also in others' regions. */
+    const tn_float_state callers = tn_enter_standard_floats();
     /* Always the whole team: GNU OpenMP ends the spare threads when a region asks for fewer. */
 #pragma omp parallel num_threads(threads)
     {
@@ -56,13 +58,15 @@ void tn_parallel_for(int threads, int64_t count, int64_t grain, tn_range_task ta
         int64_t size = count / shares, extra = count % shares;
         int64_t begin = worker * size + (worker < extra ? worker : extra);
         int64_t began = worker == 0 ? tn_nanoseconds() : 0;
-        unsigned own_mode = tn_exchange_float_mode(mode);
+        const tn_float_state own = tn_enter_standard_floats();
+        (void)tn_exchange_float_mode(mode);
         if (worker < shares)
             task(argument, begin, begin + size + (worker < extra), worker);
-        (void)tn_exchange_float_mode(own_mode);
+        tn_restore_floats(own);
         if (worker == 0)
             own_work = tn_nanoseconds() - began;
     }
+    tn_restore_floats(callers);
     note_region(start, own_work, tn_nanoseconds());
 }
 

@@ -26,9 +26,14 @@ bool tn_path_resolve(const char *path, char resolved[TN_PATH_BYTES]) {
     return realpath(path, resolved);
 }
 
+/* alphasort would follow the locale. */
+static int by_name(const struct dirent **a, const struct dirent **b) {
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
 void tn_folder_list(const char *folder, const char *prefix, tn_folder_visitor visit, void *user) {
     struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
+    int count = scandir(folder, &entries, NULL, by_name);
     for (int i = 0; i < count; i++) {
         const char *name = entries[i]->d_name;
         char path[TN_PATH_BYTES];

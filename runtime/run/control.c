@@ -23,10 +23,12 @@ static void free_runner(tn_body_runner *runner, int output_count) {
 }
 
 void tn_free_body_runners(tn_executor *executor) {
-    for (int b = 0; b < executor->program->body_count; b++)
+    for (int b = 0; b < executor->program->body_count; b++) {
         if (executor->runners[b])
             free_runner(executor->runners[b],
                         executor->program->bodies[b].program.graph.output_count);
+        executor->runners[b] = NULL;
+    }
 }
 
 static tenon_status start_runner(tn_body_runner *runner, const tn_program *program) {

@@ -36,18 +36,23 @@ static void release(tn_executor *executor, int d, tn_memory *memory) {
     *memory = (tn_memory){0};
 }
 
-void tn_executor_free(tn_executor *executor) {
+void tn_executor_trim(tn_executor *executor) {
     const tn_program *program = executor->program;
-    if (program) {
-        tn_lanes_free(executor->lanes);
-        tn_free_body_runners(executor);
-        for (int i = 0; i < program->segment_count; i++)
-            tn_plan_cache_clear(&executor->caches[i]);
-        for (int value = 0; value < program->graph.value_count; value++)
-            release(executor, program->slots[value].device, &executor->buffers[value]);
-        for (int d = 0; d < program->device_count; d++)
-            release(executor, d, &executor->arenas[d]);
-        tn_program_destroy_streams(program, executor->streams);
+    tn_lanes_free(executor->lanes);
+    executor->lanes = NULL;
+    tn_free_body_runners(executor);
+    for (int i = 0; i < program->segment_count; i++)
+        tn_plan_cache_clear(&executor->caches[i]);
+    for (int value = 0; value < program->graph.value_count; value++)
+        release(executor, program->slots[value].device, &executor->buffers[value]);
+    for (int d = 0; d < program->device_count; d++)
+        release(executor, d, &executor->arenas[d]);
+}
+
+void tn_executor_free(tn_executor *executor) {
+    if (executor->program) {
+        tn_executor_trim(executor);
+        tn_program_destroy_streams(executor->program, executor->streams);
     }
     tn_free(executor->recorder.marked);
     tn_pool_free(&executor->pool);

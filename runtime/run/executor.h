@@ -39,6 +39,8 @@ typedef struct tn_executor {
 /* `executor` starts zeroed, needs freeing even after a failure, and must not move. */
 tenon_status tn_executor_init(tn_executor *executor, const tn_program *program);
 void tn_executor_free(tn_executor *executor);
+/* Frees all that runs have added to it. */
+void tn_executor_trim(tn_executor *executor);
 
 /* To be set before a run; the data is in host memory, unless `lies_on` says otherwise. */
 static inline tn_tensor *tn_executor_input(const tn_executor *executor, int index) {

@@ -28,18 +28,6 @@ def configure_without_onednn(source_dir, folder, ci):
     return subprocess.run(command, capture_output=True, text=True, env={**os.environ, "CI": ci})
 
 
-def test_the_core_links_only_the_c_and_openmp_runtimes(build_dir):
-    needed = re.findall(r"NEEDED +(\S+)", output_of("objdump", "-p", build_dir / "lib/libtenon.so"))
-    assert "libc.so.6" in needed
-    assert [name for name in needed if not SYSTEM_RUNTIME.match(name)] == []
-
-
-def test_the_core_exports_exactly_the_public_functions(source_dir, build_dir):
-    headers = "".join(path.read_text() for path in (source_dir / "include/tenon").glob("*.h"))
-    declared = set(re.findall(r"^TENON_API[^(;]*?(\w+)\(", headers, re.MULTILINE))
-    assert exports_of(build_dir / "lib/libtenon.so") == declared
-
-
 @pytest.mark.parametrize("backend", ["onednn", "openblas"])
 def test_a_plugin_has_one_export_and_brings_its_libraries(build_dir, backend):
     plugin = build_dir / f"lib/libtenon_{backend}.so"

@@ -1,5 +1,6 @@
 /* Fails each allocation in turn, from building or loading a graph to running it. */
 #include "tests/runtime/checks.h"
+#include "tests/runtime/onnx_writer.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -107,62 +108,6 @@ static tenon_status build_branches(tenon_graph **graph) {
 static void a_graph_on_two_devices_survives(void **state) {
     (void)state;
     fail_each_allocation(&(subject){build_branches, "total=/cpu:1", {1, 2}, {15, -6}});
-}
-
-/* A protobuf message whose fields' numbers are under 16. */
-typedef struct message {
-    size_t size;
-    unsigned char bytes[1024];
-} message;
-
-static message joined(int count, const message *parts) {
-    message whole = {0};
-    for (int i = 0; i < count; whole.size += parts[i++].size)
-        memcpy(whole.bytes + whole.size, parts[i].bytes, parts[i].size);
-    return whole;
-}
-#define JOIN(...) joined(TN_COUNT_OF(((message[]){__VA_ARGS__})), (message[]){__VA_ARGS__})
-
-static message number(int field, int value) {
-    return (message){2, {(unsigned char)(field << 3), (unsigned char)value}};
-}
-
-static message nested(int field, message inner) {
-    return JOIN((message){3,
-                          {(unsigned char)(field << 3 | 2), (unsigned char)(inner.size | 0x80),
-                           (unsigned char)(inner.size >> 7)}},
-                inner);
-}
-
-static message text(int field, const char *string) {
-    message inner = {.size = strlen(string)};
-    memcpy(inner.bytes, string, inner.size);
-    return nested(field, inner);
-}
-
-/* Each letter of `inputs` and `outputs` is a name. */
-static message node(const char *type, const char *inputs, const char *outputs, message attributes) {
-    message fields = JOIN(text(4, type), attributes);
-    for (; *inputs; inputs++)
-        fields = JOIN(fields, text(1, (char[]){*inputs, 0}));
-    for (; *outputs; outputs++)
-        fields = JOIN(fields, text(2, (char[]){*outputs, 0}));
-    return nested(1, fields);
-}
-
-static message ports(int field, const char *names) {
-    message list = {0}, floats = nested(2, nested(1, number(1, TENON_FLOAT32)));
-    for (; *names; names++)
-        list = JOIN(list, nested(field, JOIN(text(1, (char[]){*names, 0}), floats)));
-    return list;
-}
-
-static message graph_of(const char *inputs, const char *outputs, message nodes) {
-    return JOIN(nodes, ports(11, inputs), ports(12, outputs));
-}
-
-static message body(const char *attribute, message graph) {
-    return nested(5, JOIN(text(1, attribute), nested(6, graph)));
 }
 
 /* s = x; three times, s = (first time ? -s : s + x); the result is the last s times the first. */
