@@ -1,4 +1,5 @@
 #include "api/handles.h"
+#include "runtime/onnx/import.h"
 
 #include <string.h>
 
@@ -48,6 +49,21 @@ tenon_status tenon_tensor_wrap(tenon_dtype dtype, int rank, const int64_t *dims,
     TN_TRY_ALLOC(*tensor = tn_alloc(sizeof **tensor));
     **tensor = (tenon_tensor){.tensor = wrapped};
     return TENON_OK;
+}
+
+tenon_status tenon_tensor_load_memory(const void *bytes, size_t size, tenon_tensor **tensor) {
+    TN_REQUIRE(tensor);
+    if (size)
+        TN_REQUIRE(bytes);
+    tn_graph holder = {0};
+    int value;
+    tenon_status status = tn_onnx_import_tensor(bytes, size, &holder, &value);
+    if (status == TENON_OK) {
+        const tn_tensor *read = tn_graph_tensor(&holder, value);
+        status = tenon_tensor_create(read->dtype, read->rank, read->dims, read->data, tensor);
+    }
+    tn_graph_free(&holder);
+    return status;
 }
 
 void tenon_tensor_free(tenon_tensor *tensor) {

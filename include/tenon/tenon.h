@@ -140,6 +140,10 @@ TENON_API tenon_status tenon_tensor_wrap_on(const char *device, tenon_dtype dtyp
 /* A tensor on `device` that owns a copy of the elements. */
 TENON_API tenon_status tenon_tensor_copy(const tenon_tensor *tensor, const char *device,
                                          tenon_tensor **copy);
+/* Reads an ONNX TensorProto, such as a .pb file of test data, into a tensor that owns its elements.
+ * Other bytes are TENON_INVALID_ARGUMENT. */
+TENON_API tenon_status tenon_tensor_load_memory(const void *bytes, size_t size,
+                                                tenon_tensor **tensor);
 TENON_API void tenon_tensor_free(tenon_tensor *tensor);
 
 TENON_API tenon_dtype tenon_tensor_dtype(const tenon_tensor *tensor);

@@ -66,7 +66,7 @@ static const char *name_other_protobuf(tn_span file) {
 
 static const char *name_other_format(tn_span file) {
     if (tn_is_lfs_pointer(file))
-        return "a Git LFS pointer to one; fetch the real file with `git lfs pull`";
+        return "a Git LFS pointer; fetch the real file with `git lfs pull`";
     if (is_markup(file))
         return "a web page or other markup; download the raw file, not the page that shows it";
     for (int i = 0; i < TN_COUNT_OF(signatures); i++)
@@ -105,4 +105,25 @@ tenon_status tn_onnx_identify(tn_span file) {
     if (encoding != TENON_OK)
         return encoding;
     return tn_malformed("the file has no graph: it is truncated, or is not an ONNX model");
+}
+
+tenon_status tn_onnx_identify_tensor(tn_span file) {
+    bool typed = has_field(file, ONNX_TENSOR_DTYPE, TN_WIRE_VARINT);
+    if (typed && tn_onnx_is_whole_tensor(file)) {
+        if (has_field(file, ONNX_TENSOR_SEGMENT, TN_WIRE_BYTES))
+            return tn_unsupported("it is an ONNX sequence or optional, not a tensor");
+        if (tn_proto_int(file, ONNX_TENSOR_IS_EXTERNAL, 0))
+            return tn_unsupported("it is an ONNX tensor whose data lies in another file");
+        return TENON_OK;
+    }
+    /* A tensor starts with its dimensions, packed or not, or else with its dtype. */
+    if (typed && (has_at(file, 0, "\x08") || has_at(file, 0, "\x0A") || has_at(file, 0, "\x10")))
+        return tn_malformed("it is an ONNX tensor that is truncated or damaged");
+    const char *other = has_field(file, ONNX_MODEL_GRAPH, TN_WIRE_BYTES) && has_at(file, 0, "\x08")
+                            ? "an ONNX model"
+                            : name_other_format(file);
+    if (!other)
+        return tn_malformed("it is truncated, or is not an ONNX tensor");
+    /* The advice that follows the name is for those who wanted a model. */
+    return tn_malformed("it is %.*s, not a tensor", (int)strcspn(other, ";"), other);
 }

@@ -70,3 +70,12 @@ tenon_status tn_onnx_import(const tn_catalog *catalog, tn_buffer *file, const ch
     /* What an op or the graph takes for a wrong argument came from the file. */
     return status == TENON_INVALID_ARGUMENT ? TENON_INVALID_MODEL : status;
 }
+
+tenon_status tn_onnx_import_tensor(const void *bytes, size_t size, tn_graph *graph, int *value) {
+    tn_span message = {bytes, size};
+    tn_importer without_files = {0};
+    tenon_status status = tn_onnx_identify_tensor(message);
+    if (status == TENON_OK)
+        status = tn_onnx_add_tensor(&without_files, message, graph, value);
+    return status == TENON_INVALID_MODEL ? TENON_INVALID_ARGUMENT : status;
+}

@@ -29,6 +29,8 @@ static inline char *tn_onnx_string(tn_pool *pool, tn_span span) {
 
 /* Fails, saying what the file is instead, unless it is a whole ONNX model. */
 tenon_status tn_onnx_identify(tn_span file);
+/* The same for a tensor that holds its own data. */
+tenon_status tn_onnx_identify_tensor(tn_span file);
 bool tn_is_lfs_pointer(tn_span file);
 
 /* ---- operators.c: what the type of a node stands for ---- */

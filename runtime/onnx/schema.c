@@ -77,3 +77,7 @@ static tenon_status check(tn_span model, tn_span rest, content kind, int nesting
 tenon_status tn_onnx_check_encoding(tn_span model) {
     return check(model, model, MODEL, 0);
 }
+
+bool tn_onnx_is_whole_tensor(tn_span message) {
+    return check(message, message, TENSOR, 0) == TENON_OK;
+}

@@ -63,6 +63,7 @@ enum {
 enum {
     ONNX_TENSOR_DIMS = 1,
     ONNX_TENSOR_DTYPE = 2,
+    ONNX_TENSOR_SEGMENT = 3, /* where a sequence or an optional has its tensors */
     ONNX_TENSOR_FLOATS = 4,
     ONNX_TENSOR_INT32S = 5,
     ONNX_TENSOR_INT64S = 7,
@@ -98,5 +99,6 @@ enum {
 
 /* Checks every message that the importer reads, so that reading one cannot end early. */
 tenon_status tn_onnx_check_encoding(tn_span model);
+bool tn_onnx_is_whole_tensor(tn_span message);
 
 #endif
