@@ -1,34 +1,21 @@
 """The files that `tenon run` reads and writes, against NumPy."""
 
-import io
 import resource
+from functools import partial
 
 import ml_dtypes
 import numpy as np
 import pytest
 
+from tensor_files import FILE_NAME, npy, send
 from tiny_models import echo
 
 DTYPES = ["?", "f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
 
 
-def npy(array, version=None):
-    file = io.BytesIO()
-    np.lib.format.write_array(file, array, version)
-    return file.getvalue()
-
-
 @pytest.fixture
 def run(cli, tmp_path):
-    """Sends a file through a model that takes `dtype`. Returns the result, or else the error."""
-
-    def through(content, dtype, status=0):
-        (tmp_path / "m.onnx").write_bytes(echo(("x", "y", dtype, None)))
-        (tmp_path / "x.npy").write_bytes(content)
-        result = cli("run", "m.onnx", "--input=x=x.npy", "--output-dir=.", status=status)
-        return result.stderr if status else np.load(tmp_path / "y.npy")
-
-    return through
+    return partial(send, cli, tmp_path)
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
@@ -100,7 +87,7 @@ def test_halves_round_to_nearest_even(run, dtype):
 )
 def test_a_conversion_that_changes_an_integer_or_overflows_is_refused(run, value, stored, wanted):
     error = run(npy(np.array([0, value], stored)), wanted, status=1)
-    assert f"expected {wanted}, given {stored} whose element 1 is {value}" in error
+    assert f"expected {wanted}, given {stored} whose element [1] is {value}" in error
 
 
 GOOD = npy(np.zeros((2, 3), np.float32))
@@ -128,7 +115,7 @@ GOOD = npy(np.zeros((2, 3), np.float32))
 )
 def test_a_bad_file_is_named_for_what_it_is(run, content, words):
     error = run(content, "f4", status=1)
-    assert "x.npy" in error
+    assert FILE_NAME in error
     assert words in error
 
 
@@ -169,3 +156,9 @@ def test_an_output_that_cannot_be_written_whole_leaves_the_old_file(cli, tmp_pat
     assert "cannot write ./y.npy" in result.stderr
     assert (tmp_path / "y.npy").read_bytes() == b"old"
     assert sorted(path.name for path in tmp_path.iterdir()) == ["m.onnx", "y.npy"]
+
+
+def test_a_full_disk_is_an_error(cli, tmp_path):
+    (tmp_path / "m.onnx").write_bytes(echo(("x", "y", "float32", [1])))
+    error = cli("plan", "m.onnx", "--html=/dev/full", status=1).stderr
+    assert "cannot write /dev/full: No space left" in error

@@ -1,5 +1,7 @@
 #include "tools/tenon/elements.h"
 
+#include "tools/tenon/shape.h"
+
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
@@ -140,20 +142,33 @@ number_text spell_number(number element) {
     return result;
 }
 
-exit_status convert_tensor(const char *subject, tenon_dtype dtype, tenon_tensor **tensor) {
-    tenon_tensor *from = *tensor, *to = NULL;
-    exit_status status = check_call(
-        tenon_tensor_create(dtype, tenon_tensor_rank(from), tenon_tensor_dims(from), NULL, &to));
-    for (int64_t i = 0; !status && i < tenon_tensor_element_count(from); i++) {
-        number element = load_element(from, i);
-        if (!store_element(to, i, element))
-            status = complain(
-                STATUS_FAILURE,
-                "%s: expected %s, given %s whose element %" PRId64 " is %s, which %s cannot hold",
-                subject, tenon_dtype_name(dtype), tenon_dtype_name(tenon_tensor_dtype(from)), i,
-                spell_number(element).text, tenon_dtype_name(dtype));
+/* Such as "[1, 2]": the subscripts of the element at `index`. */
+static shape_text spell_position(const tenon_tensor *tensor, int64_t index) {
+    shape position = shape_of(tensor);
+    for (int axis = position.rank - 1; axis >= 0; axis--) {
+        int64_t size = position.dims[axis];
+        position.dims[axis] = index % size;
+        index /= size;
     }
-    *tensor = status ? from : to;
-    tenon_tensor_free(status ? to : from);
-    return status;
+    return spell_shape(position);
+}
+
+bool convert_tensor(tenon_dtype dtype, tenon_tensor **tensor, remark *said) {
+    tenon_tensor *from = *tensor, *to = NULL;
+    if (tenon_tensor_create(dtype, tenon_tensor_rank(from), tenon_tensor_dims(from), NULL, &to))
+        return refuse(said, "%s", tenon_last_error());
+    int64_t count = tenon_tensor_element_count(from);
+    for (int64_t i = 0; i < count; i++) {
+        number element = load_element(from, i);
+        if (store_element(to, i, element))
+            continue;
+        tenon_tensor_free(to);
+        return refuse(said, "expected %s, given %s whose element %s is %s, which %s cannot hold",
+                      tenon_dtype_name(dtype), tenon_dtype_name(tenon_tensor_dtype(from)),
+                      spell_position(from, i).text, spell_number(element).text,
+                      tenon_dtype_name(dtype));
+    }
+    *tensor = to;
+    tenon_tensor_free(from);
+    return true;
 }

@@ -2,9 +2,7 @@
 #ifndef TENON_TOOLS_TENON_ELEMENTS_H
 #define TENON_TOOLS_TENON_ELEMENTS_H
 
-#include "tools/common/messages.h"
-
-#include <stdbool.h>
+#include "tools/tenon/remark.h"
 
 /* `value` is always set, and rounded if need be. An integer also has its exact magnitude. */
 typedef struct number {
@@ -28,7 +26,7 @@ typedef struct number_text {
 } number_text;
 number_text spell_number(number element);
 
-/* Replaces `*tensor` with a copy in `dtype`. A complaint starts with `subject`. */
-exit_status convert_tensor(const char *subject, tenon_dtype dtype, tenon_tensor **tensor);
+/* Replaces `*tensor` with a copy in `dtype`, or fails and leaves it. */
+bool convert_tensor(tenon_dtype dtype, tenon_tensor **tensor, remark *said);
 
 #endif

@@ -1,8 +1,10 @@
 #include "tools/tenon/inputs.h"
 
 #include "tools/tenon/elements.h"
+#include "tools/tenon/npz.h"
 #include "tools/tenon/seed.h"
 #include "tools/tenon/shape.h"
+#include "tools/tenon/system.h"
 #include "tools/tenon/tensor_file.h"
 
 #include <stdlib.h>
@@ -42,25 +44,80 @@ static const char *match_input(const session *state, const char *argument, size_
     return value;
 }
 
+/* A table has no shape of its own, so --shape settles what the model leaves open. */
+static void narrow_by_shape_flag(const session *state, size_t index, tenon_value_info *info,
+                                 shape *storage) {
+    for (size_t i = 0, named = 0; i < state->shapes.count; i++) {
+        const char *text = match_input(state, state->shapes.items[i], &named);
+        if (text && named == index && parse_shape(text, storage)) {
+            info->rank = storage->rank;
+            info->dims = storage->dims;
+            info->dim_names = NULL;
+            return;
+        }
+    }
+}
+
+static exit_status parse_input(session *state, size_t index, const char *path, bytes content) {
+    tenon_value_info info = input_info(state, index);
+    if (state->inputs[index])
+        return complain(STATUS_USAGE, "input \"%s\" is given twice", info.name);
+    shape given;
+    narrow_by_shape_flag(state, index, &info, &given);
+    remark said;
+    if (!parse_tensor_file(path, content, &info, &state->inputs[index], &said))
+        return complain(STATUS_FAILURE, "input \"%s\": %s", info.name, said.text);
+    return *said.text ? complain(STATUS_SUCCESS, "input \"%s\": %s", info.name, said.text)
+                      : STATUS_SUCCESS;
+}
+
+/* Feeds each input that the archive has an array for. */
+static exit_status parse_archive(session *state, const char *path, bytes content) {
+    remark said;
+    if (!list_npz(content, &said))
+        return complain(STATUS_FAILURE, "%s: %s", path, said.text);
+    bool used = false;
+    for (size_t i = 0; i < state->input_count; i++) {
+        if (!npz_has_array(content, input_info(state, i).name))
+            continue;
+        exit_status status = parse_input(state, i, path, content);
+        if (status)
+            return status;
+        used = true;
+    }
+    return used ? STATUS_SUCCESS
+                : complain(STATUS_FAILURE,
+                           "%s: none of its arrays, %s, is named after an input; name them so in "
+                           "numpy.savez, or use --input NAME=FILE",
+                           path, said.text);
+}
+
+static bool names_archive(const char *argument) {
+    const char *suffix = strrchr(argument, '.');
+    if (!suffix || (strcmp(suffix, ".npz") != 0 && strcmp(suffix, ".NPZ") != 0))
+        return false;
+    /* With a '=', it is more likely a misspelt input than a missing file. */
+    unsigned long long identity[2];
+    return !strchr(argument, '=') || examine_file(argument, identity) != NO_FILE;
+}
+
 static exit_status read_input(session *state, const char *argument) {
-    size_t index = 0;
+    size_t index = 0, size;
     const char *path = match_input(state, argument, &index);
+    bool is_archive = !path && names_archive(argument);
+    if (is_archive)
+        path = argument;
     if (!path && strchr(argument, '='))
         return reject_name(state, argument);
     if (!path || !*path)
-        return complain(STATUS_USAGE, "--input takes NAME=FILE, not \"%s\"", argument);
-    tenon_value_info info = input_info(state, index);
-    tenon_tensor **tensor = &state->inputs[index];
-    if (*tensor)
-        return complain(STATUS_USAGE, "input \"%s\" is given twice", info.name);
-    exit_status status = read_tensor_file(path, tensor);
-    if (status || tenon_tensor_dtype(*tensor) == info.dtype)
-        return status;
-    const char *stored = tenon_dtype_name(tenon_tensor_dtype(*tensor));
-    if ((status = convert_tensor(argument, info.dtype, tensor)))
-        return status;
-    return complain(STATUS_SUCCESS, "input \"%s\": converted from %s to %s", info.name, stored,
-                    tenon_dtype_name(info.dtype));
+        return complain(STATUS_USAGE, "--input takes NAME=FILE or FILE.npz, not \"%s\"", argument);
+    unsigned char *data;
+    exit_status status = read_whole_file(path, &data, &size);
+    if (!status)
+        status = is_archive ? parse_archive(state, path, (bytes){data, size})
+                            : parse_input(state, index, path, (bytes){data, size});
+    free(data);
+    return status;
 }
 
 static exit_status seed_input(session *state, size_t index, const shape *wanted) {

@@ -20,6 +20,7 @@ typedef struct layout {
     bool swapped;
     bool fortran_order;
     shape shape;
+    uint64_t data_offset;
 } layout;
 
 static char native_byte_order(void) {
@@ -75,22 +76,21 @@ static bool read_shape(const char *text, shape *result) {
     return true;
 }
 
-static exit_status read_header(const char *path, bytes text, layout *result) {
+static bool read_header(bytes text, layout *result, remark *said) {
     char header[HEADER_CAPACITY] = {0};
     memcpy(header, text.data, text.size < sizeof header ? text.size : sizeof header - 1);
     const char *descr = find_value(header, "descr"), *order = find_value(header, "fortran_order");
     if (*descr == '[')
-        return complain(STATUS_FAILURE, "%s holds records: save each field on its own", path);
+        return refuse(said, "it holds records; save each field on its own");
     result->fortran_order = *order == 'T';
     if (!*descr || (*order != 'T' && *order != 'F') ||
         !read_shape(find_value(header, "shape"), &result->shape))
-        return complain(STATUS_FAILURE, "%s has a damaged .npy header", path);
-    if (!read_dtype(descr, result))
-        return complain(STATUS_FAILURE,
-                        "%s holds NumPy's type \"%.*s\"; tenon reads booleans, integers and "
-                        "floats of up to 64 bits",
-                        path, (int)strcspn(descr, "'\""), descr);
-    return STATUS_SUCCESS;
+        return refuse(said, "it has a damaged .npy header");
+    return read_dtype(descr, result) ||
+           refuse(said,
+                  "it holds NumPy's type \"%.*s\"; tenon reads booleans, integers and floats of "
+                  "up to 64 bits",
+                  (int)strcspn(descr, "'\""), descr);
 }
 
 /* UINT64_MAX if it is more than that. */
@@ -127,38 +127,42 @@ static void copy_elements(const layout *stored, const unsigned char *from, tenon
     }
 }
 
-static exit_status split_file(const char *path, bytes content, bytes *header, bytes *data) {
-    const unsigned char *start = content.data;
-    int version = content.size > MAGIC_SIZE ? start[MAGIC_SIZE] : 1;
+static bool read_layout(bytes start, uint64_t file_size, layout *stored, remark *said) {
+    const unsigned char *data = start.data;
+    int version = start.size > MAGIC_SIZE ? data[MAGIC_SIZE] : 1;
     if (version < 1 || version > 3)
-        return complain(STATUS_FAILURE, "%s is in version %d of .npy; tenon reads 1 to 3", path,
-                        version);
+        return refuse(said, "it is in version %d of .npy; tenon reads 1 to 3", version);
     size_t offset = LENGTH_OFFSET + (version == 1 ? 2 : 4), length = 0;
-    for (size_t i = offset; offset <= content.size && i > LENGTH_OFFSET; i--)
-        length = length << 8 | start[i - 1];
-    if (offset > content.size || length > content.size - offset)
-        return complain(STATUS_FAILURE, "%s is truncated: it ends within its header", path);
-    *header = (bytes){start + offset, length};
-    *data = (bytes){start + offset + length, content.size - offset - length};
-    return STATUS_SUCCESS;
+    for (size_t i = offset; offset <= start.size && i > LENGTH_OFFSET; i--)
+        length = length << 8 | data[i - 1];
+    stored->data_offset = (uint64_t)offset + length;
+    if (stored->data_offset > file_size)
+        return refuse(said, "it is truncated within its header; download or save it again");
+    size_t at_hand = start.size - offset;
+    if (!read_header((bytes){data + offset, length < at_hand ? length : at_hand}, stored, said))
+        return false;
+    uint64_t needed = data_size(stored), present = file_size - stored->data_offset;
+    return needed == present ||
+           refuse(said, "it %s: %s %s takes %s%" PRIu64 " bytes, and it has %" PRIu64 "; %s",
+                  needed > present ? "is truncated" : "has more than one array",
+                  tenon_dtype_name(stored->dtype), spell_shape(stored->shape).text,
+                  needed == UINT64_MAX ? "over " : "", needed, present,
+                  needed > present ? "download or save it again" : "save each on its own");
 }
 
-exit_status parse_npy(const char *path, bytes content, tenon_tensor **tensor) {
-    bytes header = {"", 0}, data = {"", 0};
+bool check_npy_start(bytes start, uint64_t file_size, remark *said) {
     layout stored = {0};
-    exit_status status = split_file(path, content, &header, &data);
-    if (status || (status = read_header(path, header, &stored)))
-        return status;
-    if (data_size(&stored) != data.size)
-        return complain(STATUS_FAILURE, "%s %s: %s %s takes %" PRIu64 " bytes, and it has %zu",
-                        path,
-                        data_size(&stored) > data.size ? "is truncated" : "has more than one array",
-                        tenon_dtype_name(stored.dtype), spell_shape(stored.shape).text,
-                        data_size(&stored), data.size);
+    return read_layout(start, file_size, &stored, said);
+}
+
+bool parse_npy(bytes content, tenon_tensor **tensor, remark *said) {
+    layout stored = {0};
+    if (!read_layout(content, content.size, &stored, said))
+        return false;
     if (tenon_tensor_create(stored.dtype, stored.shape.rank, stored.shape.dims, NULL, tensor))
-        return complain(STATUS_FAILURE, "%s: %s", path, tenon_last_error());
-    copy_elements(&stored, data.data, *tensor);
-    return STATUS_SUCCESS;
+        return refuse(said, "%s", tenon_last_error());
+    copy_elements(&stored, (const unsigned char *)content.data + stored.data_offset, *tensor);
+    return true;
 }
 
 exit_status write_npy(const char *path, const tenon_tensor *tensor) {

@@ -3,12 +3,15 @@
 #define TENON_TOOLS_TENON_NPY_H
 
 #include "tools/tenon/files.h"
+#include "tools/tenon/remark.h"
 
-#include <stdbool.h>
+/* Enough of a file's start to judge its header by. */
+enum { NPY_START_BYTES = 2048 };
 
 bool is_npy(bytes content);
-/* `path` is for complaints. */
-exit_status parse_npy(const char *path, bytes content, tenon_tensor **tensor);
+/* Whether the header is sound and accounts for a file of `file_size` bytes. */
+bool check_npy_start(bytes start, uint64_t file_size, remark *said);
+bool parse_npy(bytes content, tenon_tensor **tensor, remark *said);
 /* Any dtype but bfloat16, which the format lacks. */
 exit_status write_npy(const char *path, const tenon_tensor *tensor);
 

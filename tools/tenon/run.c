@@ -51,8 +51,11 @@ static exit_status save_output(const char *folder, const file_stem *stem, tenon_
         return complain(STATUS_FAILURE, "out of memory");
     snprintf(path, size, "%s/%s.npy", folder, stem->text);
     bool widened = tenon_tensor_dtype(*tensor) == TENON_BFLOAT16;
-    exit_status status = widened ? convert_tensor(path, TENON_FLOAT32, tensor) : STATUS_SUCCESS;
-    if (!status && !(status = write_npy(path, *tensor))) {
+    remark said = {""};
+    exit_status status = !widened || convert_tensor(TENON_FLOAT32, tensor, &said)
+                             ? write_npy(path, *tensor)
+                             : complain(STATUS_FAILURE, "%s: %s", path, said.text);
+    if (!status) {
         fputs(widened ? "  saved as float32 in " : "  saved in ", stdout);
         print_name(stdout, path);
         putchar('\n');

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 flag input_flag(session *state) {
-    return (flag){"--input", "NAME=FILE", "Read an input from a .npy file; repeatable",
+    return (flag){"--input", "NAME=FILE",
+                  "A .npy, .npz, .pb or CSV file, or FILE.npz alone; repeatable",
                   .list = &state->input_files};
 }
 

@@ -2,9 +2,14 @@
 #ifndef TENON_TOOLS_TENON_TENSOR_FILE_H
 #define TENON_TOOLS_TENON_TENSOR_FILE_H
 
-#include "tools/common/messages.h"
+#include "tools/tenon/files.h"
+#include "tools/tenon/remark.h"
 
-/* The tensor has the file's own dtype and shape. */
-exit_status read_tensor_file(const char *path, tenon_tensor **tensor);
+/* Reads .npy, .npz, ONNX .pb or CSV into a tensor of the wanted dtype, and prints nothing. The
+ * wanted name picks an archive's array, and the wanted dimensions shape a table. `said` gets the
+ * cause of a failure, which starts with `file_name`; or else what a user should know of how the
+ * file was read, if anything. A failure gives NULL for the tensor. */
+bool parse_tensor_file(const char *file_name, bytes content, const tenon_value_info *wanted,
+                       tenon_tensor **tensor, remark *said);
 
 #endif
