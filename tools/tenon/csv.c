@@ -85,7 +85,7 @@ static bool find_index(const table *values, const tenon_value_info *wanted, bool
     if (*has_index || width_of(values) == 1)
         return true;
     bool is_headed = header->filled == width_of(values);
-    bool is_named = is_headed && is_one_of(header->leading, names);
+    bool is_named = is_headed && values->first_has_numbers && is_one_of(header->leading, names);
     bool counts = is_headed && values->first_counts_rows && values->rows > 2;
     table rest = *values;
     rest.first_column++;
@@ -98,6 +98,18 @@ static bool find_index(const table *values, const tenon_value_info *wanted, bool
                       "column, or rename it if it holds values",
                       header->row, header->first, SHOWN_CELL(header->leading));
     return true;
+}
+
+/* Once the labels are left out, a row of totals would pass for one more sample. */
+static bool check_no_totals(const table *values, remark *said) {
+    static const char *const labels[] = {"total", "totals", "total:",  "grand total",
+                                         "sum",   "mean",   "average", NULL};
+    cell label = values->last_row.leading;
+    return !is_one_of(label, labels) ||
+           refuse(said,
+                  "row %" PRId64 ", column %" PRId64 " is \"%.*s\", which sums up the rows above; "
+                  "delete the row, or rename it if it holds values",
+                  label.row, label.column, SHOWN_CELL(label));
 }
 
 /* A header of another width shows a column left blank, or values split at their commas. One cell
@@ -171,7 +183,8 @@ bool parse_csv(const char *text, const tenon_value_info *wanted, tenon_tensor **
         !settle_counting_header(wanted, &values, said) || !check_header(&values, said))
         return false;
     bool has_index;
-    if (!find_index(&values, wanted, &has_index, said))
+    if (!find_index(&values, wanted, &has_index, said) ||
+        (has_index && !check_no_totals(&values, said)))
         return false;
     values.first_column += has_index;
     char decimal_mark;

@@ -82,7 +82,8 @@ static void add_row(table *found, const row_summary *row) {
     if (!found->rows) {
         found->first_row = *row;
         found->first_column = row->first;
-        found->has_only_numbers = found->first_has_integers = found->first_has_labels = true;
+        found->has_only_numbers = true;
+        found->first_has_numbers = found->first_has_integers = found->first_has_labels = true;
         found->first_counts_rows = natural_number(row->leading) <= 1;
     }
     bool in_line = row->first == found->first_column;
@@ -90,7 +91,9 @@ static void add_row(table *found, const row_summary *row) {
     found->first_has_integers &= in_line && index >= 0;
     found->first_counts_rows &= found->first_has_integers &&
                                 index == natural_number(found->first_row.leading) + found->rows;
-    found->first_has_labels &= in_line && !is_number(classify_cell(row->leading));
+    bool is_label = !is_number(classify_cell(row->leading));
+    found->first_has_numbers &= in_line && !is_label;
+    found->first_has_labels &= in_line && is_label;
     found->has_only_numbers &= row->numbers == row->filled;
     found->has_fractions |= row->has_fractions;
     found->first_column = row->first < found->first_column ? row->first : found->first_column;

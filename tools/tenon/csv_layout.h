@@ -23,7 +23,7 @@ typedef struct table {
     row_summary last_row;
     bool has_fractions, has_only_numbers;
     /* What every cell of the first column is. */
-    bool first_has_integers, first_counts_rows, first_has_labels;
+    bool first_has_numbers, first_has_integers, first_counts_rows, first_has_labels;
 } table;
 
 /* Obeys a "sep=" line, and otherwise takes the separator that yields the most numbers. */
