@@ -51,6 +51,7 @@ struct tenon_context {
      * for one on a GPU. */
     tenon_tensor **staged;
     bool has_run, keeps_outputs;
+    int most_threads;      /* that OpenMP would give when the plans were made */
     tenon_context *on_cpu; /* takes all its runs, once it has fallen back */
     tn_device_text *device_names;
 };

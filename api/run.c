@@ -4,6 +4,7 @@
  * tensor is on one of those GPUs, these copies stay on the device. Any other passes through the
  * host. */
 #include "api/handles.h"
+#include "runtime/base/parallel.h"
 
 /* The program's number for a GPU, or 0. */
 static int find_gpu(const tn_program *program, tn_home home) {
@@ -112,6 +113,10 @@ static tenon_status execute(tenon_context *context, tenon_tensor *const *inputs)
 tenon_status tn_context_run(tenon_context *context, tenon_tensor *const *inputs,
                             tenon_tensor **outputs) {
     const tn_graph *graph = &context->model->program.graph;
+    int most_threads = tn_parallel_most_threads();
+    if (most_threads != context->most_threads)
+        tn_executor_trim(&context->executor);
+    context->most_threads = most_threads;
     context->given_outputs = outputs;
     tenon_status status;
     TN_IN_STANDARD_FLOATS(status = execute(context, inputs));

@@ -141,10 +141,10 @@ tenon_status dnn_describe(const dnn_problem *problem, dnnl_primitive_desc_t *des
     for (int i = 0; !status && i < VIEW_COUNT; i++)
         if (!(views[i].layout = given[i]->layout) && given[i]->rank)
             status = make_layout(given[i], &views[i]);
-    int host_threads = tn_parallel_exchange_threads(problem->threads);
+    const tn_team host_team = tn_parallel_exchange_team((tn_team){.threads = problem->threads});
     if (!status)
         status = describe_views(problem, views, description);
-    tn_parallel_exchange_threads(host_threads);
+    tn_parallel_exchange_team(host_team);
     for (int i = 0; i < VIEW_COUNT; i++)
         close_view(&views[i]);
     return dnn_check(status, "find an implementation for these shapes");

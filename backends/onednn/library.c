@@ -19,7 +19,8 @@ tenon_status dnn_check(dnnl_status_t status, const char *action) {
 }
 
 int dnn_useful_threads(const tn_launch *launch, double multiply_adds) {
-    return multiply_adds < MULTIPLY_ADDS_TO_SHARE ? 1 : launch->threads;
+    int most = multiply_adds < MULTIPLY_ADDS_TO_SHARE ? 1 : tn_parallel_most_threads();
+    return launch->threads < most ? launch->threads : most;
 }
 
 /* The widest set in use, of those that matter to float32. */

@@ -69,7 +69,7 @@ tenon_status dnn_step_build(dnn_step *step, const dnn_problem *problem);
 tenon_status dnn_step_run(const dnn_step *step, dnn_operands operands);
 void dnn_step_release(dnn_step *step);
 
-/* How many of the launch's threads are worth waking for this much work. */
+/* How many of the launch's threads can be had, and are worth waking for this much work. */
 int dnn_useful_threads(const tn_launch *launch, double multiply_adds);
 
 /* Whether the launch allows bfloat16, and oneDNN has primitives for that. */

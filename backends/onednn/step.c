@@ -9,9 +9,9 @@ static const int argument_names[DNN_OPERAND_COUNT] = {DNNL_ARG_SRC, DNNL_ARG_WEI
 tenon_status dnn_step_build(dnn_step *step, const dnn_problem *problem) {
     step->threads = problem->threads;
     TN_TRY(dnn_describe(problem, &step->description));
-    int host_threads = tn_parallel_exchange_threads(step->threads);
+    const tn_team host_team = tn_parallel_exchange_team((tn_team){.threads = step->threads});
     dnnl_status_t status = dnnl_primitive_create(&step->primitive, step->description);
-    tn_parallel_exchange_threads(host_threads);
+    tn_parallel_exchange_team(host_team);
     if (!status)
         status = dnnl_stream_create(&step->stream, dnn_engine, dnnl_stream_default_flags);
     for (int i = 0; !status && i < DNN_OPERAND_COUNT; i++) {
@@ -30,7 +30,8 @@ tenon_status dnn_step_run(const dnn_step *step, dnn_operands operands) {
                                operands.scratch};
     dnnl_exec_arg_t arguments[DNN_OPERAND_COUNT];
     dnnl_status_t status = dnnl_success;
-    int count = 0, host_threads = tn_parallel_exchange_threads(step->threads);
+    int count = 0;
+    const tn_team host_team = tn_parallel_exchange_team((tn_team){.threads = step->threads});
     for (int i = 0; !status && i < DNN_OPERAND_COUNT; i++) {
         if (step->memories[i]) {
             status = dnnl_memory_set_data_handle(step->memories[i], (void *)addresses[i]);
@@ -40,7 +41,7 @@ tenon_status dnn_step_run(const dnn_step *step, dnn_operands operands) {
     /* On OpenMP this returns when the work is done. */
     if (!status)
         status = dnnl_primitive_execute(step->primitive, step->stream, count, arguments);
-    tn_parallel_exchange_threads(host_threads);
+    tn_parallel_exchange_team(host_team);
     return dnn_check(status, "run its kernel");
 }
 

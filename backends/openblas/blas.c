@@ -56,11 +56,11 @@ static void change_pool_holders(int change) {
 }
 
 void blas_parallel_for(int threads, int64_t count, tn_range_task task, void *argument) {
-    int host_threads = tn_parallel_exchange_threads(1);
+    const tn_team host_team = tn_parallel_exchange_team((tn_team){.threads = 1});
     change_pool_holders(1);
     tn_parallel_for(threads, count, 1, task, argument);
     change_pool_holders(-1);
-    tn_parallel_exchange_threads(host_threads);
+    tn_parallel_exchange_team(host_team);
 }
 
 static CBLAS_TRANSPOSE transposed_if(bool condition) {

@@ -54,8 +54,12 @@ void tn_parallel_for(int threads, int64_t count, int64_t grain, tn_range_task ta
     core->parallel_for(threads, count, grain, task, argument);
 }
 
-int tn_parallel_exchange_threads(int threads) {
-    return core->parallel_exchange_threads(threads);
+tn_team tn_parallel_exchange_team(tn_team team) {
+    return core->parallel_exchange_team(team);
+}
+
+int tn_parallel_most_threads(void) {
+    return core->parallel_most_threads();
 }
 
 tn_isa tn_cpu_isa(void) {

@@ -8,7 +8,7 @@
 
 /* Raise the number with any change to what plugins see: this file, backend.h, op.h or an op's
  * attributes. */
-#define TN_PLUGIN_VERSION TENON_VERSION_STRING "/6"
+#define TN_PLUGIN_VERSION TENON_VERSION_STRING "/7"
 
 /* The core's services. backends/plugin/ offers them under their usual names, so that a backend
  * reads the same whether it is built in or not. */
@@ -20,7 +20,8 @@ typedef struct tn_host {
     void (*free)(void *memory);
     void (*parallel_for)(int threads, int64_t count, int64_t grain, tn_range_task task,
                          void *argument);
-    int (*parallel_exchange_threads)(int threads);
+    tn_team (*parallel_exchange_team)(tn_team team);
+    int (*parallel_most_threads)(void);
     tn_isa (*cpu_isa)(void);
     tn_isa (*allowed_isa)(void);
     long (*process_id)(void);

@@ -4,6 +4,7 @@
 #include "runtime/base/platform.h"
 
 #ifdef _OPENMP
+#include <limits.h>
 #include <omp.h>
 #include <stdatomic.h>
 
@@ -70,11 +71,20 @@ void tn_parallel_for(int threads, int64_t count, int64_t grain, tn_range_task ta
     note_region(start, own_work, tn_nanoseconds());
 }
 
-int tn_parallel_exchange_threads(int threads) {
-    int previous = omp_get_max_threads();
+tn_team tn_parallel_exchange_team(tn_team team) {
+    const tn_team previous = {omp_get_max_threads(), omp_get_dynamic()};
     guard_against_forks();
-    omp_set_num_threads(threads);
+    omp_set_num_threads(team.threads);
+    omp_set_dynamic(team.may_shrink);
     return previous;
+}
+
+int tn_parallel_most_threads(void) {
+#if _OPENMP >= 200805
+    return omp_in_parallel() || omp_get_max_active_levels() == 0 ? 1 : omp_get_thread_limit();
+#else
+    return omp_in_parallel() ? 1 : INT_MAX;
+#endif
 }
 
 #else
@@ -87,8 +97,12 @@ void tn_parallel_for(int threads, int64_t count, int64_t grain, tn_range_task ta
         task(argument, 0, count, 0);
 }
 
-int tn_parallel_exchange_threads(int threads) {
-    return threads;
+tn_team tn_parallel_exchange_team(tn_team team) {
+    return team;
+}
+
+int tn_parallel_most_threads(void) {
+    return 1;
 }
 
 #endif

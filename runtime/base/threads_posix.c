@@ -11,6 +11,9 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
 
 struct tn_thread {
     pthread_t handle;
@@ -28,40 +31,62 @@ static int limit_by_quota(int cpus, long quota, long period) {
     return allowed < cpus ? (int)allowed : cpus;
 }
 
-static long read_number(const char *path) {
-    char text[32];
-    return tn_file_read_text(path, text, sizeof text) ? strtol(text, NULL, 10) : 0;
+/* The file's first two numbers; 0 for one that is not there, or is "max". */
+static void read_cgroup_numbers(const char *tree, const char *group, const char *name,
+                                long numbers[2]) {
+    char path[TN_PATH_BYTES + 64], text[64], *rest = text;
+    (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s%s/%s", tree, group, name);
+    if (!tn_file_read_text(path, text, sizeof text))
+        *text = '\0';
+    for (int i = 0; i < 2; i++)
+        numbers[i] = strtol(rest, &rest, 10);
 }
 
-/* Any ancestor of the process's version 2 group may hold the quota. */
-static int limit_by_cgroup_tree(int cpus) {
-    char groups[TN_PATH_BYTES];
-    char *group = tn_file_read_text("/proc/self/cgroup", groups, sizeof groups)
-                      ? strstr(groups, "0::/")
-                      : NULL;
-    if (!group)
-        return cpus;
-    group += strlen("0::");
-    for (char *end = group + strcspn(group, "\n"); end; end = strrchr(group, '/')) {
-        char path[TN_PATH_BYTES + 32], text[64], *period;
+/* The group or any ancestor may hold the quota. A container may see its own group as the root. */
+static int limit_by_group(int cpus, char *group, bool version_2) {
+    for (char *end = group + strlen(group); end; end = strrchr(group, '/')) {
+        long quota[2], period[2];
         *end = '\0';
-        (void)snprintf(path, sizeof path, "/sys/fs/cgroup%s/cpu.max", group);
-        if (tn_file_read_text(path, text, sizeof text)) {
-            long quota = strtol(text, &period, 10);
-            cpus = limit_by_quota(cpus, quota, strtol(period, NULL, 10));
+        if (version_2) {
+            read_cgroup_numbers("", group, "cpu.max", quota);
+            cpus = limit_by_quota(cpus, quota[0], quota[1]);
+        } else {
+            read_cgroup_numbers("/cpu", group, "cpu.cfs_quota_us", quota);
+            read_cgroup_numbers("/cpu", group, "cpu.cfs_period_us", period);
+            cpus = limit_by_quota(cpus, quota[0], period[0]);
         }
     }
     return cpus;
 }
 
-int tn_usable_cpu_count(void) {
+/* A line is "ID:CONTROLLERS:GROUP", and version 2's names no controller. */
+static int limit_by_cgroups(int cpus) {
+    char lines[TN_PATH_BYTES], *rest = lines;
+    if (!tn_file_read_text("/proc/self/cgroup", lines, sizeof lines))
+        return cpus;
+    for (char *group; (group = strsep(&rest, "\n"));) {
+        (void)strsep(&group, ":");
+        char *controllers = strsep(&group, ":");
+        for (const char *name; group && (name = strsep(&controllers, ","));)
+            if (!*name || strcmp(name, "cpu") == 0)
+                cpus = limit_by_group(cpus, group, !*name);
+    }
+    return cpus;
+}
+
+static int count_allowed_cpus(void) {
+#ifdef _OPENMP
+    /* Under OMP_PROC_BIND or OMP_PLACES, OpenMP has pinned this thread and remembers the mask. */
+    if (omp_get_proc_bind() != omp_proc_bind_false)
+        return omp_get_num_procs();
+#endif
     cpu_set_t allowed;
-    int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                   ? CPU_COUNT(&allowed)
-                   : (int)sysconf(_SC_NPROCESSORS_ONLN);
-    cpus = limit_by_quota(cpus, read_number("/sys/fs/cgroup/cpu/cpu.cfs_quota_us"),
-                          read_number("/sys/fs/cgroup/cpu/cpu.cfs_period_us"));
-    cpus = limit_by_cgroup_tree(cpus);
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed)
+                                                               : (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+int tn_usable_cpu_count(void) {
+    int cpus = limit_by_cgroups(count_allowed_cpus());
     return cpus > 0 ? cpus : 1;
 }
 

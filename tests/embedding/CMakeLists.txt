@@ -8,3 +8,6 @@ foreach(source IN LISTS sources)
     string(REGEX REPLACE ".*/test_(.*)\\.c$" "test_embedding_\\1" target "${source}")
     target_link_libraries(${target} PRIVATE tenon_helpers_embedding)
 endforeach()
+
+target_link_options(test_embedding_thread_count PRIVATE
+    LINKER:--wrap=tn_file_read_text LINKER:--wrap=sched_getaffinity)

@@ -99,10 +99,10 @@ typedef struct caller {
 static void call_repeatedly(void *argument) {
     caller *self = argument;
     int own_threads = 5 + self->index;
-    tn_parallel_exchange_threads(own_threads);
+    tn_parallel_exchange_team((tn_team){.threads = own_threads});
     for (int i = 0; i < 8; i++)
         self->failures += run_rows(self->fc, ROWS >> (i + self->index) % 7) != TENON_OK;
-    self->failures += tn_parallel_exchange_threads(1) != own_threads;
+    self->failures += tn_parallel_exchange_team((tn_team){.threads = 1}).threads != own_threads;
 }
 
 static void threads_share_a_kernel_and_keep_their_settings(void **state) {

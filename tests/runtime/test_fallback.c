@@ -203,6 +203,24 @@ static void tensors_may_be_on_any_device_wherever_the_nodes_are(void **state) {
     }
 }
 
+static void trimming_gives_a_gpus_memory_back_and_follows_a_fallback(void **state) {
+    (void)state;
+    tenon_context *context = new_context((tenon_options){0});
+    size_t weights = toy_gpu.bytes;
+    for (int round = 0; round < 2; round++) {
+        assert_runs_on(context, "/gpu:0");
+        assert_true(toy_gpu.bytes > weights);
+        tenon_context_trim(context);
+        assert_int_equal(toy_gpu.bytes, weights);
+    }
+    toy_gpu.lost_at = toy_gpu.launches + 1;
+    assert_runs_on(context, "/cpu:0");
+    tenon_context_trim(context);
+    assert_int_equal(tenon_context_kernel_count(context), 0);
+    assert_runs_on(context, "/cpu:0");
+    tenon_context_free(context);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, nothing_is_left_on_a_gpu)
 
 int main(void) {
@@ -212,6 +230,7 @@ int main(void) {
         TEST(contexts_share_one_cpu_model_when_the_gpu_is_lost_in_mid_run),
         TEST(a_run_past_the_limit_moves_only_its_own_context),
         TEST(an_input_on_the_lost_gpu_fails_the_run),
+        TEST(trimming_gives_a_gpus_memory_back_and_follows_a_fallback),
         TEST(only_a_model_that_can_fall_back_keeps_its_graph),
         TEST(tensors_on_the_gpu_never_pass_through_the_host),
         TEST(tensors_may_be_on_any_device_wherever_the_nodes_are)};
