@@ -161,11 +161,14 @@ def refusal_of_a_region():
 def texts_in_this_locale(folder, machine):
     chosen = locale.setlocale(locale.LC_ALL, "")
     trace = Path(folder) / "trace.json"
-    options = {"shapes": {"x": (1, 4, 99, 99)}, "memory_limit": "1.5GIB"}
+    options = {"shapes": {"x": (1, 4, 99, 99)}}
     texts = {"ops": tenon._native.describe_ops(), "refusal": refusal_of_a_region()}
     for backend in FAST_BACKENDS:
         model = load_layers(backend.upper(), **options)
         texts |= {f"{backend} {f}": model.plan(f) for f in ("text", "json", "dot", "html")}
+    with pytest.raises(tenon.OutOfMemoryError) as refusal:
+        run_layers(load_layers("simd", memory_limit="1.5KIB"), 99, 99)
+    texts["limit"] = str(refusal.value)
     saved = tenon.compile({"y": tenon.input("x", "float32", [999]) * 0.5}, machine=machine)
     texts["saved machine"] = saved.plan("text")
     model = load_layers("simd", profile=trace, **options)
@@ -180,7 +183,8 @@ def test_numbers_and_names_are_the_same_in_turkish(turkish, tmp_path, source_dir
     _, _, expected, _ = in_new_process(*arguments, LC_ALL="C")
     mark, small_i, texts, (tables, trace, plan, page) = in_new_process(*arguments, **turkish)
     assert (mark, small_i != ord("i")) == (",", True)
-    assert "1.5 GiB" in expected["simd text"]
+    assert re.search(r"\d\.\d KiB", expected["simd text"])
+    assert "1.5 KiB" in expected["limit"] or "1536" in expected["limit"]
     assert texts == expected
     assert re.search(r"\d\.\d", tables)
     assert not re.search(r"\d,\d", tables)
