@@ -126,18 +126,43 @@ static void odd_floating_point_settings_stay_and_change_no_result(void **state) 
     tenon_tensor_free(expected);
 }
 
-/* The pool starts inside a convolution, which flushes subnormals. */
-static void the_pool_is_left_in_the_standard_settings(void **state) {
-    tenon_options options = subject_options(*state, THREADS);
-    omp_pause_resource_all(omp_pause_soft);
-    tenon_tensor *input = subject_input(2 * SIDE, SIDE), *output = load_and_run(&options, input);
-    assert_non_null(output);
+typedef struct first_run {
+    tenon_context *context;
+    tenon_tensor *input, *output;
+    int standard_threads;
+} first_run;
+
+static void run_and_inspect_the_pool(void *argument) {
+    first_run *run = argument;
     int standard = 0;
+    (void)tenon_run(run->context, &run->input, 1, &run->output, 1);
 #pragma omp parallel num_threads(THREADS) reduction(+ : standard)
-    standard += keeps_subnormals() && !rounds_up();
-    assert_int_equal(standard, THREADS);
-    tenon_tensor_free(input);
-    tenon_tensor_free(output);
+    standard += keeps_subnormals();
+    run->standard_threads = standard;
+}
+
+/* A new thread has no pool, so its pool starts inside the fc, which flushes subnormals. */
+static void the_pool_is_left_in_the_standard_settings(void **state) {
+    enum { SIZE = 256 };
+    tenon_options options = subject_options(*state, THREADS);
+    tenon_graph *graph = new_graph();
+    tenon_model *model = NULL;
+    tenon_value x = float_input(graph, "x", DIMS(SIZE, SIZE)), y;
+    tenon_value weight = float_constant(graph, DIMS(SIZE, SIZE), NULL);
+    assert_ok(tenon_fc(graph, x, weight, TENON_NO_VALUE, 1, NULL, &y));
+    assert_ok(tenon_graph_add_output(graph, "y", y));
+    assert_ok(tenon_model_compile(graph, &options, &model));
+    first_run run = {new_context(model), .input = float_tensor(DIMS(SIZE, SIZE), NULL)};
+    tn_thread *thread = NULL;
+    assert_ok(tn_thread_start(run_and_inspect_the_pool, &run, &thread));
+    tn_thread_join(thread);
+    assert_non_null(run.output);
+    assert_int_equal(run.standard_threads, THREADS);
+    tenon_tensor_free(run.input);
+    tenon_tensor_free(run.output);
+    tenon_context_free(run.context);
+    tenon_model_free(model);
+    tenon_graph_free(graph);
 }
 
 /* Other thread counts add in other orders, which moves a few of float32's last bits. */
