@@ -184,7 +184,7 @@ def test_numbers_and_names_are_the_same_in_turkish(turkish, tmp_path, source_dir
     mark, small_i, texts, (tables, trace, plan, page) = in_new_process(*arguments, **turkish)
     assert (mark, small_i != ord("i")) == (",", True)
     assert re.search(r"\d\.\d KiB", expected["simd text"])
-    assert "1.5 KiB" in expected["limit"]
+    assert "allows 1536" in expected["limit"]
     assert texts == expected
     assert re.search(r"\d\.\d", tables)
     assert not re.search(r"\d,\d", tables)
