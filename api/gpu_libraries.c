@@ -31,7 +31,7 @@ static tenon_status check_optional(const tn_machine *machine, tn_library kind, c
     int found = tn_machine_find_library(machine, kind, cuda);
     if (found < 0)
         return unavailable("%s is not installed: there is no %s [library_missing]", title,
-                           tn_library_soname(kind, cuda).text);
+                           tn_library_soname(machine, kind, cuda).text);
     const tn_library_facts *file = &machine->libraries[found];
     if (*file->damage)
         return unavailable("%s is damaged: %s [library_corrupt]", file->path, file->damage);

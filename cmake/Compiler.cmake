@@ -21,7 +21,7 @@ set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 set(CMAKE_INSTALL_RPATH "$ORIGIN;$ORIGIN/../lib")
 
 if(MSVC)
-    set(c_flags /W3)
+    set(c_flags /W3 /utf-8 /experimental:c11atomics -D_CRT_SECURE_NO_WARNINGS)
     set(werror_flag /WX)
     set(TENON_AVX2_FLAGS /arch:AVX2)
     set(TENON_AVX512_FLAGS /arch:AVX512)
@@ -33,6 +33,22 @@ else()
     set(TENON_AVX2_FLAGS -mavx2 -mfma -mf16c -ffp-contract=fast)
     set(TENON_AVX512_FLAGS -mavx512f -mavx512vl -mavx512bw -mavx512dq ${TENON_AVX2_FLAGS})
     add_link_options(LINKER:--gc-sections LINKER:--as-needed)
+endif()
+
+if(WIN32)
+    add_compile_definitions(WIN32_LEAN_AND_MEAN NOMINMAX _WIN32_WINNT=0x0A00)
+    # The stack that a program has on Linux.
+    add_link_options($<IF:$<BOOL:${MSVC}>,/STACK:8388608,LINKER:--stack=8388608>)
+endif()
+if(MINGW)
+    # MSVC has none of GNU's extensions, so this build points them out.
+    list(APPEND c_flags -Wpedantic)
+    # GCC cannot align the stack for AVX on Windows.
+    list(APPEND TENON_AVX2_FLAGS -Wa,-muse-unaligned-vector-move)
+    list(APPEND TENON_AVX512_FLAGS -Wa,-muse-unaligned-vector-move)
+    # With the compiler's runtimes and zlib inside, the files need nothing installed.
+    add_link_options(-static)
+    set(CMAKE_FIND_LIBRARY_SUFFIXES .a .lib)
 endif()
 
 if(TENON_WERROR)

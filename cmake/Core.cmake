@@ -10,6 +10,11 @@ target_compile_definitions(tenon_internal INTERFACE TENON_VERSION_STRING="${PROJ
 target_link_libraries(tenon_internal INTERFACE
     OpenMP::OpenMP_C ${CMAKE_DL_LIBS} $<$<NOT:$<BOOL:${MSVC}>>:m>)
 
+if(WIN32)
+    set(windows_libraries setupapi cfgmgr32 advapi32)
+    target_link_libraries(tenon_internal INTERFACE ${windows_libraries})
+endif()
+
 tenon_glob_sources(core_sources runtime/*.c ops/*.c backends/common/*.c backends/reference/*.c
     backends/simd/*.c backends/cuda/support.c diagnosis/*.c api/*.c)
 
@@ -20,7 +25,8 @@ target_link_libraries(tenon_objects PRIVATE tenon_internal)
 add_library(tenon SHARED $<TARGET_OBJECTS:tenon_objects>)
 add_library(tenon::tenon ALIAS tenon)
 target_link_libraries(tenon PRIVATE tenon_internal)
-set_target_properties(tenon PROPERTIES INSTALL_RPATH "$ORIGIN" SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(tenon PROPERTIES PREFIX lib INSTALL_RPATH "$ORIGIN"
+    SOVERSION ${PROJECT_VERSION_MAJOR})
 tenon_forbid_undefined_symbols(tenon)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     # dlclose must not unmap it: OpenMP's threads and the plugins outlive the host's handle.
@@ -29,7 +35,7 @@ endif()
 
 # By name, because a host needs the OpenMP runtime that tenon was compiled for, whichever its own
 # compiler would choose, and may not enable C at all.
-set(TENON_SYSTEM_LIBRARIES ${OpenMP_C_LIB_NAMES} ${CMAKE_DL_LIBS})
+set(TENON_SYSTEM_LIBRARIES ${OpenMP_C_LIB_NAMES} ${CMAKE_DL_LIBS} ${windows_libraries})
 if(NOT MSVC)
     list(APPEND TENON_SYSTEM_LIBRARIES m)
 endif()

@@ -32,11 +32,11 @@ macro(tenon_search_library)
     find_library(library ${arg_LIBRARY} PATH_SUFFIXES ${arg_SUFFIXES} NO_CACHE ${ARGN})
 endmacro()
 
-# tenon_find_library(<name> HEADER <file> LIBRARY <name> PACKAGE <Debian package>
+# tenon_find_library(<name> HEADER <file> LIBRARY <name>... PACKAGE <Debian package>
 #                    [SUFFIXES <subfolder>...] [ROOT <the only prefix to search>])
 # Defines the imported target deps::<name> if the library can be had.
 function(tenon_find_library name)
-    cmake_parse_arguments(arg "" "HEADER;LIBRARY;PACKAGE;ROOT" "SUFFIXES" ${ARGN})
+    cmake_parse_arguments(arg "" "HEADER;PACKAGE;ROOT" "LIBRARY;SUFFIXES" ${ARGN})
     set(prefix_only NO_CMAKE_ENVIRONMENT_PATH NO_SYSTEM_ENVIRONMENT_PATH NO_CMAKE_SYSTEM_PATH
         NO_CMAKE_FIND_ROOT_PATH)
     if(arg_ROOT)
@@ -86,10 +86,13 @@ function(tenon_bundle_library file)
     cmake_path(GET file PARENT_PATH folder)
     tenon_read_dynamic_entries(needed "${file}" NEEDED)
     list(FILTER needed EXCLUDE REGEX "^(ld-linux|lib(c|m|dl|rt|pthread|gomp)\\.so)")
+    if(CMAKE_CROSSCOMPILING) # Here the system's lie outside /usr too.
+        list(FILTER needed EXCLUDE REGEX "^lib(stdc\\+\\+|gcc_s)\\.so")
+    endif()
     foreach(name IN LISTS needed)
         unset(dependency)
         find_file(dependency ${name} NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH
-            PATHS "${folder}" "${TENON_UNPACKED_PREFIX}/lib/${CMAKE_LIBRARY_ARCHITECTURE}"
+            PATHS "${folder}" "${folder}/.." "${TENON_UNPACKED_PREFIX}/lib/${CMAKE_LIBRARY_ARCHITECTURE}"
             ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
         if(NOT dependency)
             message(WARNING "${soname} needs ${name}, which was not found: it may not load")

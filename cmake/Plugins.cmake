@@ -28,9 +28,19 @@ function(tenon_add_plugin name)
     set_target_properties(${target} PROPERTIES PREFIX lib INSTALL_RPATH "$ORIGIN")
     tenon_forbid_undefined_symbols(${target})
     add_dependencies(tenon_plugins ${target})
-    install(TARGETS ${target} LIBRARY DESTINATION lib)
 
-    if(arg_BUNDLE AND NOT WIN32)
+    if(WIN32) # There libtenon lies beside the commands.
+        set_target_properties(${target} PROPERTIES
+            LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+        install(TARGETS ${target} LIBRARY DESTINATION bin)
+        foreach(library IN LISTS arg_BUNDLE)
+            get_target_property(file ${library} IMPORTED_LOCATION)
+            tenon_bundle_dll("${file}")
+        endforeach()
+        return()
+    endif()
+    install(TARGETS ${target} LIBRARY DESTINATION lib)
+    if(arg_BUNDLE)
         # The older RPATH tag reaches the dependencies of dependencies; RUNPATH does not.
         target_link_options(${target} PRIVATE LINKER:--disable-new-dtags)
         set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/tenon-deps")
@@ -61,5 +71,11 @@ function(tenon_add_library_plugin name)
 endfunction()
 
 tenon_add_library_plugin(onednn HEADER oneapi/dnnl/dnnl.h LIBRARY dnnl PACKAGE libdnnl-dev)
-tenon_add_library_plugin(openblas HEADER openblas_config.h LIBRARY openblas
+tenon_add_library_plugin(openblas HEADER openblas_config.h LIBRARY openblas scipy_openblas
     PACKAGE libopenblas-openmp-dev SUFFIXES openblas-openmp openblas-pthread openblas)
+if(TARGET tenon_openblas)
+    get_target_property(openblas_file deps::openblas IMPORTED_LOCATION)
+    if(openblas_file MATCHES "scipy_openblas[^/]*$")
+        target_compile_definitions(tenon_openblas PRIVATE TENON_SCIPY_OPENBLAS)
+    endif()
+endif()

@@ -1,12 +1,16 @@
 # Sources are found by pattern, so adding a file needs no change to the build.
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    set(TENON_X86 ON)
+endif()
+
 # tenon_glob_sources(<out> <pattern>...)
 # Lists the files that match, in subfolders too. The end of a file's name decides where it is
 # compiled and with which flags: _avx2, _avx512, _posix, _windows.
 function(tenon_glob_sources out)
     list(TRANSFORM ARGN PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE patterns)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-    if(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    if(NOT TENON_X86)
         list(FILTER sources EXCLUDE REGEX "_avx(2|512)\\.c$")
     endif()
     if(WIN32)

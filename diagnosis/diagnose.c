@@ -7,12 +7,6 @@
 
 #define ALL_GPUS UINT64_MAX
 
-/* From the hardware up, which puts each cause before those that it can bring about. */
-static const tn_rule *const rule_tables[] = {
-    tn_presence_rules, tn_driver_rules,  tn_variable_rules, tn_unexplained_rules,
-    tn_code_rules,     tn_library_rules, tn_load_rules,
-};
-
 const char *tn_say(tn_case *c, const char *format, ...) {
     char sentence[TN_MESSAGE_BYTES];
     va_list arguments;
@@ -117,8 +111,11 @@ static const char *first_obstacle(tn_case *c, const tn_diagnosis *diagnosis, uin
 
 static const char *why_hidden(tn_case *c, const tn_gpu_facts *gpu) {
     const tn_machine *machine = c->machine;
+    if (gpu->device_problem)
+        return tn_say(c, "Device Manager shows it with code %d", gpu->device_problem);
     if (*gpu->kernel_driver && strcmp(gpu->kernel_driver, "nvidia") != 0)
-        return tn_say(c, "the kernel gave it to %s and not to NVIDIA's driver", gpu->kernel_driver);
+        return tn_say(c, "%s gave it to %s and not to NVIDIA's driver",
+                      tn_is_windows(machine) ? "Windows" : "the kernel", gpu->kernel_driver);
     if (gpu->smi_index < 0 && (machine->container || machine->in_job))
         return tn_say(c, "it was not given to this %s", machine->in_job ? "job" : "container");
     if (machine->visible_devices.set)
@@ -165,6 +162,13 @@ tenon_status tn_diagnose(const tn_machine *machine, tn_device wanted, tn_diagnos
         .plugin = diagnosis->plugin,
         .visible_count = tn_machine_visible_count(machine),
         .pool = &diagnosis->pool,
+    };
+    /* From the hardware up, which puts each cause before those that it can bring about. */
+    const tn_rule *const rule_tables[] = {
+        tn_presence_rules, tn_is_windows(machine) ? tn_windows_driver_rules : tn_linux_driver_rules,
+        tn_variable_rules, tn_unexplained_rules,
+        tn_code_rules,     tn_library_rules,
+        tn_load_rules,
     };
     number_gpus(&c);
     for (int table = 0; table < TN_COUNT_OF(rule_tables); table++)

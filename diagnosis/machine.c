@@ -12,6 +12,10 @@ void tn_set_text(char *field, size_t capacity, const char *format, ...) {
     va_end(arguments);
 }
 
+bool tn_is_windows(const tn_machine *machine) {
+    return strcmp(machine->os, "windows") == 0;
+}
+
 int tn_machine_find_gpu(const tn_machine *machine, int cuda_index) {
     for (int i = 0; cuda_index >= 0 && i < machine->gpu_count; i++)
         if (machine->gpus[i].cuda_index == cuda_index)

@@ -22,9 +22,10 @@ enum { TN_MODE_PROHIBITED = 2, TN_MODE_EXCLUSIVE = 3 };
 typedef struct tn_gpu_facts {
     char name[96];
     char uuid[48];
-    char bus_id[20]; /* like 0000:3b:00.0 */
-    char kernel_driver[24];
+    char bus_id[20];        /* like 0000:3b:00.0 */
+    char kernel_driver[24]; /* "nvidia" for NVIDIA's own, on Windows too */
     int pci_device;
+    int device_problem; /* the code that Device Manager shows on Windows */
     int capability;
     int cuda_index; /* -1 if the driver does not show it to this process */
     int smi_index;  /* -1 if NVML does not list it */
@@ -105,6 +106,7 @@ typedef struct tn_machine {
 
 extern const tn_gpu_facts tn_unknown_gpu;
 
+bool tn_is_windows(const tn_machine *machine);
 /* The position in `gpus` of /gpu:`cuda_index`, or -1. */
 int tn_machine_find_gpu(const tn_machine *machine, int cuda_index);
 int tn_machine_visible_count(const tn_machine *machine);

@@ -38,11 +38,22 @@ typedef struct field {
      initial}
 
 static const field gpu_fields[] = {
-    GPU(name, TEXT),          GPU(capability, CAPABILITY), GPU(cuda_index, NUMBER),
-    GPU(smi_index, NUMBER),   GPU(memory_bytes, BYTES),    GPU(free_bytes, BYTES),
-    GPU(uuid, TEXT),          GPU(bus_id, TEXT),           GPU(pci_device, NUMBER),
-    GPU(kernel_driver, TEXT), GPU(compute_mode, NUMBER),   GPU(process_count, NUMBER),
-    GPU(mig, FLAG),           GPU(mig_instances, NUMBER),  {0},
+    GPU(name, TEXT),
+    GPU(capability, CAPABILITY),
+    GPU(cuda_index, NUMBER),
+    GPU(smi_index, NUMBER),
+    GPU(memory_bytes, BYTES),
+    GPU(free_bytes, BYTES),
+    GPU(uuid, TEXT),
+    GPU(bus_id, TEXT),
+    GPU(pci_device, NUMBER),
+    GPU(kernel_driver, TEXT),
+    GPU(compute_mode, NUMBER),
+    GPU(process_count, NUMBER),
+    GPU(mig, FLAG),
+    GPU(mig_instances, NUMBER),
+    GPU(device_problem, NUMBER),
+    {0},
 };
 
 static const field plugin_fields[] = {

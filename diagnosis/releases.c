@@ -59,35 +59,36 @@ int tn_cudnn_least_capability(const char *version) {
     return number >= 911 ? 75 : number >= 900 ? 50 : 0;
 }
 
-#ifdef _WIN32
-#define STEM(name) name "64_"
-#define ENDING ".dll"
-#else
-#define STEM(name) "lib" name ".so."
-#define ENDING ""
-#endif
+#define STEM(name) "lib" name ".so.", name "64_"
 
 const tn_library_kind tn_library_kinds[TN_LIBRARY_COUNT] = {
     [TN_CUDART] = {"CUDA runtime", STEM("cudart"), "nvidia-cuda-runtime", NULL},
     [TN_CUBLAS] = {"cuBLAS", STEM("cublas"), "nvidia-cublas", NULL},
     [TN_CUDNN] = {"cuDNN", STEM("cudnn"), "nvidia-cudnn", "convolutions run on the CPU"},
     [TN_NCCL] = {"NCCL", STEM("nccl"), "nvidia-nccl", "all-reduces between GPUs use copies"},
-    [TN_TENSORRT] = {"TensorRT", STEM("nvinfer"), "tensorrt", "nothing changes"},
+    [TN_TENSORRT] = {"TensorRT", "libnvinfer.so.", "nvinfer_", "tensorrt", "nothing changes"},
 };
 
-tn_soname tn_library_soname(tn_library library, int cuda) {
+const char *tn_library_stem(const tn_machine *machine, tn_library library) {
+    const tn_library_kind *kind = &tn_library_kinds[library];
+    return tn_is_windows(machine) ? kind->windows_stem : kind->linux_stem;
+}
+
+tn_soname tn_library_soname(const tn_machine *machine, tn_library library, int cuda) {
     tn_soname soname;
+    bool windows = tn_is_windows(machine);
     int major = library == TN_CUDNN ? 9 : library == TN_NCCL ? 2 : cuda / 1000;
-    const char *minor = library != TN_CUDART || major != 11 ? "" : *ENDING ? "0" : ".0";
+    const char *minor = library != TN_CUDART || major != 11 ? "" : windows ? "0" : ".0";
     if (library == TN_TENSORRT)
-        TN_SET_TEXT(soname.text, "%s", tn_library_kinds[library].stem);
+        TN_SET_TEXT(soname.text, "%s", tn_library_stem(machine, library));
     else
-        TN_SET_TEXT(soname.text, "%s%d%s" ENDING, tn_library_kinds[library].stem, major, minor);
+        TN_SET_TEXT(soname.text, "%s%d%s%s", tn_library_stem(machine, library), major, minor,
+                    windows ? ".dll" : "");
     return soname;
 }
 
 int tn_machine_find_library(const tn_machine *machine, tn_library library, int cuda) {
-    tn_soname soname = tn_library_soname(library, cuda);
+    tn_soname soname = tn_library_soname(machine, library, cuda);
     size_t compared = strlen(soname.text) + (library != TN_TENSORRT);
     for (int i = 0; i < machine->library_count; i++)
         if (strncmp(machine->libraries[i].soname, soname.text, compared) == 0)

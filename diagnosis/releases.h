@@ -34,18 +34,20 @@ typedef enum tn_library {
 
 typedef struct tn_library_kind {
     const char *name;
-    const char *stem;      /* its files' names, up to the version */
-    const char *package;   /* on PyPI, without the CUDA version */
-    const char *lost_work; /* what happens without it; NULL if no GPU works then */
+    const char *linux_stem, *windows_stem; /* its files' names, up to the version */
+    const char *package;                   /* on PyPI, without the CUDA version */
+    const char *lost_work;                 /* what happens without it; NULL if no GPU works then */
 } tn_library_kind;
 
 extern const tn_library_kind tn_library_kinds[TN_LIBRARY_COUNT];
+
+const char *tn_library_stem(const tn_machine *machine, tn_library library);
 
 /* The name by which the plugin for `cuda` loads a library. For TensorRT, only the stem. */
 typedef struct tn_soname {
     char text[32];
 } tn_soname;
-tn_soname tn_library_soname(tn_library library, int cuda);
+tn_soname tn_library_soname(const tn_machine *machine, tn_library library, int cuda);
 /* The position in `libraries` of the file that this plugin would load, or -1. */
 int tn_machine_find_library(const tn_machine *machine, tn_library library, int cuda);
 

@@ -1,16 +1,17 @@
 #!/bin/sh
-# Usage: unpack_package.sh DIR PACKAGE
-# Unpacks a Debian or Ubuntu package, with the dependencies this machine lacks, into DIR/packages.
+# Usage: [FOREIGN_ARCHITECTURE=arm64] unpack_package.sh DIR PACKAGE...
+# Unpacks Debian or Ubuntu packages, with the dependencies this machine lacks, into DIR/packages.
+# For a foreign architecture that means all their dependencies.
 # It needs no root and writes nothing outside DIR.
 set -eu
 
 mkdir -p "$1/apt/lists/partial" "$1/apt/cache/archives/partial" "$1/apt/unpacked" "$1/packages"
 dir=$(cd "$1" && pwd)
-package=$2
+shift
 
 exec 9>"$dir/apt/lock"
 flock 9
-[ -e "$dir/apt/unpacked/$package" ] && exit 0
+(cd "$dir/apt/unpacked" && ls "$@") >/dev/null 2>&1 && exit 0
 
 # The system's hooks are cleared because they act on the system's own folders.
 cat >"$dir/apt/apt.conf" <<END
@@ -24,6 +25,12 @@ APT::Sandbox::User "$(id -un)";
 #clear APT::Update::Post-Invoke;
 #clear APT::Update::Post-Invoke-Success;
 END
+[ -z "${FOREIGN_ARCHITECTURE:-}" ] || cat >>"$dir/apt/apt.conf" <<END
+APT::Architecture "$FOREIGN_ARCHITECTURE";
+#clear APT::Architectures;
+APT::Architectures { "$FOREIGN_ARCHITECTURE"; };
+Dir::State::status "/dev/null";
+END
 
 apt() {
     LC_ALL=C apt-get -q -c "$dir/apt/apt.conf" "$@"
@@ -31,15 +38,16 @@ apt() {
 
 # One unreachable source fails the update, but the others may still have the package.
 apt update || true
-plan=$(apt --simulate --no-install-recommends install "$package")
-missing=$(echo "$plan" | awk -v package="$package" '$1 == "Inst" && $2 != package { print $2 }')
+plan=$(apt --simulate --no-install-recommends install "$@")
+missing=$(echo "$plan" | awk '$1 == "Inst" { print $2 }')
 
 downloads=$(mktemp -d "$dir/apt/downloads.XXXXXX")
 trap 'rm -rf "$downloads"' EXIT
 cd "$downloads"
-# shellcheck disable=SC2086 # One package a word.
-apt download "$package" $missing
+# shellcheck disable=SC2046,SC2086 # One package a word.
+apt download $(printf '%s\n' "$@" $missing | sort -u)
 for archive in ./*.deb; do
     dpkg -x "$archive" "$dir/packages"
 done
-touch "$dir/apt/unpacked/$package"
+cd "$dir/apt/unpacked"
+touch "$@"

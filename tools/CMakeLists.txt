@@ -6,7 +6,7 @@ if(NOT shared_sources)
 endif()
 add_library(tenon_tools STATIC ${shared_sources})
 target_include_directories(tenon_tools PUBLIC "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}")
-target_link_libraries(tenon_tools PUBLIC $<$<NOT:$<BOOL:${MSVC}>>:m>)
+target_link_libraries(tenon_tools PUBLIC $<$<NOT:$<BOOL:${MSVC}>>:m> $<$<BOOL:${WIN32}>:shell32>)
 
 function(tenon_add_command target name)
     tenon_glob_sources(sources tools/${name}/*.c)

@@ -9,6 +9,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The build that NumPy and SciPy publish has a prefix on every name. */
+#ifdef TENON_SCIPY_OPENBLAS
+#define BLAS(function) scipy_##function
+#else
+#define BLAS(function) function
+#endif
+
 enum { MULTIPLY_ADDS_TO_SHARE = 1 << 18 };
 
 static bool has_own_pool;
@@ -19,17 +26,17 @@ static atomic_flag pool_lock = ATOMIC_FLAG_INIT;
 static int pool_holders, host_pool_threads;
 
 tenon_status blas_start(tn_backend_facts *facts) {
-    if (openblas_get_parallel() == OPENBLAS_SEQUENTIAL)
+    if (BLAS(openblas_get_parallel)() == OPENBLAS_SEQUENTIAL)
         return tn_unsupported("this OpenBLAS is a serial build, which may not be safe to call from "
                               "several threads; use its OpenMP or pthread build");
-    has_own_pool = openblas_get_parallel() == OPENBLAS_THREAD;
-    const char *config = openblas_get_config(), *limit = strstr(config, "MAX_THREADS=");
+    has_own_pool = BLAS(openblas_get_parallel)() == OPENBLAS_THREAD;
+    const char *config = BLAS(openblas_get_config)(), *limit = strstr(config, "MAX_THREADS=");
     if (limit)
         most_threads = (int)strtol(strchr(limit, '=') + 1, NULL, 10);
-    *facts = (tn_backend_facts){.library = "OpenBLAS", .landmark = (tn_function)cblas_sgemm};
+    *facts = (tn_backend_facts){.library = "OpenBLAS", .landmark = (tn_function)BLAS(cblas_sgemm)};
     if (sscanf(config, "OpenBLAS %31s", facts->version) != 1)
         (void)snprintf(facts->version, sizeof facts->version, "unknown");
-    (void)snprintf(facts->isa, sizeof facts->isa, "%s", openblas_get_corename());
+    (void)snprintf(facts->isa, sizeof facts->isa, "%s", BLAS(openblas_get_corename)());
     return TENON_OK;
 }
 
@@ -46,12 +53,12 @@ static void change_pool_holders(int change) {
     while (atomic_flag_test_and_set(&pool_lock))
         continue;
     if (pool_holders == 0) {
-        host_pool_threads = openblas_get_num_threads();
-        openblas_set_num_threads(1);
+        host_pool_threads = BLAS(openblas_get_num_threads)();
+        BLAS(openblas_set_num_threads)(1);
     }
     pool_holders += change;
     if (pool_holders == 0)
-        openblas_set_num_threads(host_pool_threads);
+        BLAS(openblas_set_num_threads)(host_pool_threads);
     atomic_flag_clear(&pool_lock);
 }
 
@@ -76,11 +83,12 @@ static void multiply_row(const tn_gemm *g) {
     if (!g->accumulate)
         memset(g->c, 0, (size_t)g->n * g->element_size);
     if (g->element_size == sizeof(float))
-        cblas_sgemv(CblasRowMajor, transpose, rows, columns, (float)g->alpha, (const float *)g->b,
-                    g->b_pitch, (const float *)g->a, step, 1, (float *)g->c, 1);
+        BLAS(cblas_sgemv)(CblasRowMajor, transpose, rows, columns, (float)g->alpha,
+                          (const float *)g->b, g->b_pitch, (const float *)g->a, step, 1,
+                          (float *)g->c, 1);
     else
-        cblas_dgemv(CblasRowMajor, transpose, rows, columns, g->alpha, (const double *)g->b,
-                    g->b_pitch, (const double *)g->a, step, 1, (double *)g->c, 1);
+        BLAS(cblas_dgemv)(CblasRowMajor, transpose, rows, columns, g->alpha, (const double *)g->b,
+                          g->b_pitch, (const double *)g->a, step, 1, (double *)g->c, 1);
 }
 
 static void multiply_fitting(const tn_gemm *g) {
@@ -88,13 +96,13 @@ static void multiply_fitting(const tn_gemm *g) {
     if (g->m == 1)
         multiply_row(g);
     else if (g->element_size == sizeof(float))
-        cblas_sgemm(CblasRowMajor, a, b, g->m, g->n, g->k, (float)g->alpha, (const float *)g->a,
-                    g->a_pitch, (const float *)g->b, g->b_pitch, g->accumulate, (float *)g->c,
-                    g->c_pitch);
+        BLAS(cblas_sgemm)(CblasRowMajor, a, b, g->m, g->n, g->k, (float)g->alpha,
+                          (const float *)g->a, g->a_pitch, (const float *)g->b, g->b_pitch,
+                          g->accumulate, (float *)g->c, g->c_pitch);
     else
-        cblas_dgemm(CblasRowMajor, a, b, g->m, g->n, g->k, g->alpha, (const double *)g->a,
-                    g->a_pitch, (const double *)g->b, g->b_pitch, g->accumulate, (double *)g->c,
-                    g->c_pitch);
+        BLAS(cblas_dgemm)(CblasRowMajor, a, b, g->m, g->n, g->k, g->alpha, (const double *)g->a,
+                          g->a_pitch, (const double *)g->b, g->b_pitch, g->accumulate,
+                          (double *)g->c, g->c_pitch);
 }
 
 void blas_multiply(const tn_gemm *gemm) {

@@ -80,14 +80,14 @@ static bool load(driver *cuda) {
     machine->driver_preloaded = tn_library_is_loaded(TN_DRIVER_LIBRARY);
     if (tn_library_open(TN_DRIVER_LIBRARY, &cuda->library) != TENON_OK) {
         /* The loader names a path only if it found a file. */
-        if (strchr(tn_error_message(), '/'))
+        if (strstr(tn_error_message(), TN_SLASH))
             TN_SET_TEXT(machine->driver_load_error, "%s", tn_error_message());
         return false;
     }
     tn_function landmark = tn_library_function(cuda->library, "cuInit");
     bool located = landmark && tn_library_path(landmark, path);
     TN_SET_TEXT(machine->driver_path, "%s", located ? path : TN_DRIVER_LIBRARY);
-    if (!machine->wsl) /* there the file's name is always the same */
+    if (!machine->wsl && !tn_is_windows(machine)) /* there the file's name is always the same */
         TN_SET_TEXT(machine->driver_release, "%s", tn_file_version(machine->driver_path));
     return true;
 }

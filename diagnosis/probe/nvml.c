@@ -62,6 +62,9 @@ static int read_gpu(void *nvml, unsigned index, tn_machine *machine) {
 
 static void read_gpus(void *nvml, tn_machine *machine) {
     unsigned count = 0;
+    if (tn_is_windows(machine)) /* there no file's name tells */
+        (void)TN_CALL(nvml, "nvmlSystemGetDriverVersion", (char *, unsigned),
+                      machine->driver_release, sizeof machine->driver_release);
     machine->nvml_error = TN_CALL(nvml, "nvmlDeviceGetCount_v2", (unsigned *), &count);
     for (unsigned index = 0; index < count && index < TN_MAX_GPUS; index++) {
         int result = read_gpu(nvml, index, machine);
@@ -74,7 +77,7 @@ void tn_probe_nvml(const tn_probe *probe) {
     tn_machine *machine = probe->machine;
     void *nvml;
     tn_probe_risk(probe, "NVML");
-    if (tn_library_open(TN_NVML_LIBRARY, &nvml) == TENON_OK) {
+    if (tn_probe_open_nvml(&nvml) == TENON_OK) {
         int (*start)(void) = (int (*)(void))tn_library_function(nvml, "nvmlInit_v2");
         int (*stop)(void) = (int (*)(void))tn_library_function(nvml, "nvmlShutdown");
         machine->nvml = start && stop;

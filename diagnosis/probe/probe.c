@@ -1,5 +1,7 @@
 #include "diagnosis/probe/probe.h"
 
+#include "runtime/base/cpu.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,10 +32,27 @@ tn_gpu_facts *tn_probe_gpu_at(tn_machine *machine, const char *bus_id) {
     for (int i = 0; i < machine->gpu_count; i++)
         if (strcmp(machine->gpus[i].bus_id, address) == 0)
             return &machine->gpus[i];
-    tn_gpu_facts *gpu = tn_probe_add_gpu(machine);
+    /* Windows may list a GPU without its address. */
+    tn_gpu_facts *gpu = machine->gpus, *end = gpu + machine->gpu_count;
+    while (gpu < end && (*gpu->bus_id || !gpu->pci_device || gpu->device_problem))
+        gpu++;
+    if (gpu == end)
+        gpu = tn_probe_add_gpu(machine);
     if (gpu)
         TN_SET_TEXT(gpu->bus_id, "%s", address);
     return gpu;
+}
+
+void tn_probe_other_graphics(tn_machine *machine, long vendor) {
+    enum { INTEL = 0x8086, AMD = 0x1002 };
+    if (vendor == INTEL || vendor == AMD)
+        TN_SET_TEXT(machine->other_graphics, "%s", vendor == INTEL ? "Intel" : "AMD");
+}
+
+void tn_probe_system(tn_machine *machine) {
+    TN_SET_TEXT(machine->cpu_isa, "%s", tn_isa_name(tn_cpu_isa()));
+    machine->cpu_count = tn_usable_cpu_count();
+    tn_probe_operating_system(machine);
 }
 
 const char *tn_file_version(const char *path) {
@@ -43,7 +62,7 @@ const char *tn_file_version(const char *path) {
 }
 
 static void read_variable(const char *name, tn_variable *variable) {
-    const char *value = getenv(name);
+    const char *value = tn_environment(name);
     variable->set = value;
     TN_SET_TEXT(variable->value, "%s", value ? value : "");
 }
@@ -80,7 +99,5 @@ void tn_probe_machine(const tn_probe *probe) {
     tn_probe_driver(probe);
     seek_software(probe);
     /* Only now, because starting the driver loads the module and creates the nodes. */
-    tn_probe_risk(probe, *machine->driver_path ? "the opening of /dev/nvidia*" : NULL);
-    tn_probe_device_nodes(machine);
-    tn_probe_risk(probe, NULL);
+    tn_probe_device_nodes(probe);
 }

@@ -6,11 +6,9 @@
 
 #ifdef _WIN32
 #define TN_DRIVER_LIBRARY "nvcuda.dll"
-#define TN_NVML_LIBRARY "nvml.dll"
 #else
 /* Never libcuda.so: that is also the name of the toolkit's stub. */
 #define TN_DRIVER_LIBRARY "libcuda.so.1"
-#define TN_NVML_LIBRARY "libnvidia-ml.so.1"
 #endif
 
 typedef struct tn_probe {
@@ -34,10 +32,18 @@ bool tn_variables_changed(const tn_machine *machine);
 
 /* The rest is for the probe's own files. */
 void tn_probe_system(tn_machine *machine);
-void tn_probe_device_nodes(tn_machine *machine);
 void tn_probe_driver(const tn_probe *probe);
 void tn_probe_plugins(const tn_probe *probe);
+
+/* Each platform has its own of these. */
+void tn_probe_operating_system(tn_machine *machine);
+void tn_probe_device_nodes(const tn_probe *probe);
 void tn_probe_libraries(tn_machine *machine);
+tenon_status tn_probe_open_nvml(void **library);
+
+enum { TN_PCI_NVIDIA = 0x10DE, TN_PCI_DISPLAY_CLASS = 0x03 };
+/* Notes the maker of a display adapter, if it is Intel or AMD. */
+void tn_probe_other_graphics(tn_machine *machine, long vendor);
 
 /* Brackets a step that may never return; NULL ends it. */
 void tn_probe_risk(const tn_probe *probe, const char *step);

@@ -14,7 +14,7 @@ static const tn_library_facts *file_in_use(const tn_case *c, tn_library library)
 
 /* The first file of the same library, but not the one in use. */
 static const tn_library_facts *other_file(const tn_case *c, tn_library library) {
-    const char *stem = tn_library_kinds[library].stem;
+    const char *stem = tn_library_stem(c->machine, library);
     for (int i = 0; i < c->machine->library_count; i++) {
         const tn_library_facts *file = &c->machine->libraries[i];
         if (strncmp(file->soname, stem, strlen(stem)) == 0 && file != file_in_use(c, library))
@@ -24,19 +24,22 @@ static const tn_library_facts *other_file(const tn_case *c, tn_library library) 
 }
 
 static bool is_needed(const tn_case *c, tn_library library) {
-    return library != TN_TENSORRT && (library != TN_NCCL || c->visible_count > 1);
+    /* NVIDIA makes no NCCL for Windows. */
+    return library == TN_NCCL ? c->visible_count > 1 && !tn_is_windows(c->machine)
+                              : library != TN_TENSORRT;
 }
 
 static const char *pip_install(tn_case *c, tn_library library, const char *options,
                                const char *version) {
     int major = c->plugin->cuda / 1000;
+    const char *package = tn_library_kinds[library].package;
+    const char *quote = tn_is_windows(c->machine) ? "\"" : "'"; /* cmd knows no other */
     /* From CUDA 13 on, the toolkit's own packages carry it in their version and not in their name.
      */
-    if (major >= 13 && library <= TN_CUBLAS)
-        return tn_say(c, "`pip install %s'%s==%d.*'`", options, tn_library_kinds[library].package,
-                      major);
-    return tn_say(c, "`pip install %s'%s-cu%d%s'`", options, tn_library_kinds[library].package,
-                  major, version);
+    const char *wanted = major >= 13 && library <= TN_CUBLAS
+                             ? tn_say(c, "%s==%d.*", package, major)
+                             : tn_say(c, "%s-cu%d%s", package, major, version);
+    return tn_say(c, "`pip install %s%s%s%s`", options, quote, wanted, quote);
 }
 
 static const char *how_to_install(tn_case *c, tn_library library, const char *options) {
@@ -57,8 +60,9 @@ static tn_outcome library_fault(tn_case *c, tn_library library, const char *caus
 }
 
 static const char *how_to_supply(tn_case *c, tn_library library) {
-    return tn_say(c, "%s, or add the folder that holds %s to LD_LIBRARY_PATH",
-                  how_to_install(c, library, ""), tn_library_soname(library, c->plugin->cuda).text);
+    return tn_say(c, "%s, or add the folder that holds %s to %s", how_to_install(c, library, ""),
+                  tn_library_soname(c->machine, library, c->plugin->cuda).text,
+                  tn_library_path_name(c));
 }
 
 static tn_outcome missing(tn_case *c, int library) {
@@ -67,7 +71,7 @@ static tn_outcome missing(tn_case *c, int library) {
     return library_fault(
         c, library,
         tn_say(c, "%s is missing: there is no %s in %s", tn_library_kinds[library].name,
-               tn_library_soname(library, c->plugin->cuda).text,
+               tn_library_soname(c->machine, library, c->plugin->cuda).text,
                *c->machine->library_folders ? c->machine->library_folders : "the usual places"),
         how_to_supply(c, library));
 }
@@ -79,20 +83,21 @@ static tn_outcome other_major(tn_case *c, int library) {
         return library_fault(
             c, library,
             tn_say(c, "%s is of another major version: this build needs %s, and there is only %s",
-                   name, tn_library_soname(library, c->plugin->cuda).text, other->path),
+                   name, tn_library_soname(c->machine, library, c->plugin->cuda).text, other->path),
             how_to_supply(c, library));
     if (is_needed(c, library) && file && file->cuda && tn_cuda_major(file->cuda) != c->plugin->cuda)
         return (tn_outcome){
             TN_WARNING,
             tn_say(c, "%s (%s %s) was built for CUDA %d, and this build uses CUDA %d", file->path,
                    name, file->version, file->cuda / 1000, c->plugin->cuda / 1000),
-            tn_say(c, "%s, and keep the other off LD_LIBRARY_PATH",
-                   how_to_install(c, library, ""))};
+            tn_say(c, "%s, and keep the other off %s", how_to_install(c, library, ""),
+                   tn_library_path_name(c))};
     return TN_NO_FINDING;
 }
 
 static bool lacks_dependency(const tn_library_facts *file) {
-    return strstr(file->load_error, "cannot open shared object file");
+    return strstr(file->load_error, "cannot open shared object file") ||
+           strstr(file->load_error, TN_LIBRARY_ABSENT);
 }
 
 static tn_outcome missing_dependency(tn_case *c, int library) {
@@ -102,7 +107,9 @@ static tn_outcome missing_dependency(tn_case *c, int library) {
     return library_fault(
         c, library,
         tn_say(c, "%s needs a library that is missing: %s", file->path, file->load_error),
-        tn_say(c, "add that library's folder to LD_LIBRARY_PATH, or get a whole set with %s",
+        tn_say(c, "%s, or get a whole set with %s",
+               tn_is_windows(c->machine) ? "put that DLL in the same folder"
+                                         : "add that library's folder to LD_LIBRARY_PATH",
                how_to_install(c, library, "")));
 }
 
@@ -129,8 +136,10 @@ static tn_outcome several_toolkits(tn_case *c, int library) {
     return (tn_outcome){TN_NOTE,
                         tn_say(c, "there are several CUDA toolkits: tenon loads %s, and not %s",
                                file->path, other->path),
-                        "none is needed if that is the one you meant; otherwise put the other's "
-                        "folder first in LD_LIBRARY_PATH"};
+                        tn_say(c,
+                               "none is needed if that is the one you meant; otherwise put the "
+                               "other's folder first in %s",
+                               tn_library_path_name(c))};
 }
 
 static tn_outcome cudnn_dropped_gpu(tn_case *c, int item) {

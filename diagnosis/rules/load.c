@@ -33,14 +33,14 @@ static tn_outcome busy(tn_case *c, int item) {
     if (gpu->cuda_index < 0 || !is_taken(gpu))
         return TN_NO_FINDING;
     bool prohibited = gpu->compute_mode == TN_MODE_PROHIBITED;
-    return (tn_outcome){
-        prohibited ? TN_BLOCK_FOR_NOW : effect_of_other_users(c),
-        tn_say(c, "/gpu:%d (%s) is in %s", gpu->cuda_index, gpu->name,
-               prohibited ? "the compute mode that prohibits all use"
-                          : "exclusive mode, and a process holds it"),
-        tn_say(c, "%s%sallow sharing with `sudo nvidia-smi -i %s -c 0`", or_another_gpu(c),
-               prohibited ? "" : "wait for that process, or ",
-               gpu->smi_index >= 0 ? tn_say(c, "%d", gpu->smi_index) : gpu->bus_id)};
+    const char *id = gpu->smi_index >= 0 ? tn_say(c, "%d", gpu->smi_index) : gpu->bus_id;
+    return (tn_outcome){prohibited ? TN_BLOCK_FOR_NOW : effect_of_other_users(c),
+                        tn_say(c, "/gpu:%d (%s) is in %s", gpu->cuda_index, gpu->name,
+                               prohibited ? "the compute mode that prohibits all use"
+                                          : "exclusive mode, and a process holds it"),
+                        tn_say(c, "%s%sallow sharing with %s", or_another_gpu(c),
+                               prohibited ? "" : "wait for that process, or ",
+                               tn_privileged(c, tn_say(c, "nvidia-smi -i %s -c 0", id)))};
 }
 
 static tn_outcome full(tn_case *c, int item) {

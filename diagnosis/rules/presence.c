@@ -95,6 +95,10 @@ static tn_outcome no_gpu(tn_case *c, int item) {
                             "inside WSL, and run `wsl --update`"};
     if (*machine->other_graphics)
         cause = tn_say(c, "%s; its %s graphics cannot run CUDA", cause, machine->other_graphics);
+    if (tn_is_windows(machine) && *machine->driver_path)
+        return (tn_outcome){TN_ABSENCE, cause,
+                            "NVIDIA's driver is installed, so a laptop may have switched its GPU "
+                            "off: leave the eco or integrated-only mode in its maker's program"};
     return (tn_outcome){TN_ABSENCE, cause, "none is needed: tenon runs on the CPU"};
 }
 

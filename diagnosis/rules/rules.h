@@ -54,12 +54,29 @@ typedef struct tn_rule {
     tn_outcome (*apply)(tn_case *c, int item);
 } tn_rule;
 
-extern const tn_rule tn_presence_rules[], tn_driver_rules[], tn_variable_rules[],
-    tn_unexplained_rules[], tn_code_rules[], tn_library_rules[], tn_load_rules[];
+extern const tn_rule tn_presence_rules[], tn_linux_driver_rules[], tn_windows_driver_rules[],
+    tn_variable_rules[], tn_unexplained_rules[], tn_code_rules[], tn_library_rules[],
+    tn_load_rules[];
 
 /* Lives as long as the diagnosis. Never NULL. */
 const char *tn_say(tn_case *c, const char *format, ...) TN_PRINTF(2);
 
+/* PATH or LD_LIBRARY_PATH. */
+const char *tn_library_path_name(const tn_case *c);
+/* The command in backquotes, for root or an administrator to run. */
+const char *tn_privileged(tn_case *c, const char *command);
+/* How cmd and PowerShell set a variable. The hint has that in brackets, or is empty off Windows. */
+const char *tn_windows_assignment(tn_case *c, const char *name, const char *value);
+const char *tn_assignment_hint(tn_case *c, const char *name, const char *value);
+
+#define TN_NOTHING_HELPS                                                                           \
+    "none is worth making: this GPU predates Maxwell, so CUDA 12 and 13 cannot use it under any "  \
+    "driver, and tenon runs on the CPU"
+
+/* The call that failed, with its error. */
+const char *tn_driver_failure(tn_case *c);
+/* Whether the probe never came back from the driver, as opposed to a library. */
+bool tn_stopped_in_driver(const tn_machine *machine);
 /* CUDA_VISIBLE_DEVICES is -1 or empty. */
 bool tn_cpu_was_asked_for(const tn_case *c);
 /* A scheduler's job in which the variable says that it has no GPU. */

@@ -52,15 +52,41 @@ static const char *entry_fault(tn_case *c) {
     }
 }
 
+/* cmd's `set` keeps the quotes around a value, and the space before an &&. */
+static tn_outcome stray_characters(tn_case *c, const char *name, const char *value,
+                                   const char *instead_of_empty, tn_effect effect) {
+    size_t start = strspn(value, "\"' "), end = strlen(value);
+    while (end > start && strchr("\"' ", value[end - 1]))
+        end--;
+    if (!tn_is_windows(c->machine) || (start == 0 && !value[end]))
+        return TN_NO_FINDING;
+    const char *meant =
+        end > start ? tn_say(c, "%.*s", (int)(end - start), value + start) : instead_of_empty;
+    return (tn_outcome){effect,
+                        tn_say(c, "%s is [%s]: `set` has left %s in its value", name, value,
+                               strpbrk(value, "\"'") ? "quotes"
+                               : value[end]          ? "a trailing space"
+                                                     : "a leading space"),
+                        tn_say(c, "write %s", tn_windows_assignment(c, name, meant))};
+}
+
+static const char *hint_for_first_gpu(tn_case *c) {
+    return tn_assignment_hint(c, "CUDA_VISIBLE_DEVICES", "0");
+}
+
 static tn_outcome malformed_list(tn_case *c, int item) {
     (void)item;
+    tn_outcome stray = stray_characters(c, "CUDA_VISIBLE_DEVICES",
+                                        c->machine->visible_devices.value, "-1", TN_WARNING);
+    if (stray.effect && c->numbered_count > 0)
+        return stray;
     const char *fault = c->numbered_count > 0 && !tn_job_has_no_gpu(c) ? entry_fault(c) : NULL;
     if (!fault)
         return TN_NO_FINDING;
     return (tn_outcome){
         TN_WARNING, tn_say(c, "in %s, %s", setting(c), fault),
-        tn_say(c, "unset it for every GPU, or set it to %s, or to UUIDs from `tenon devices`",
-               valid_numbers(c))};
+        tn_say(c, "unset it for every GPU, or set it to %s%s, or to UUIDs from `tenon devices`",
+               valid_numbers(c), hint_for_first_gpu(c))};
 }
 
 static tn_outcome malformed_order(tn_case *c, int item) {
@@ -68,10 +94,15 @@ static tn_outcome malformed_order(tn_case *c, int item) {
     if (c->numbered_count == 0 ||
         tn_read_device_order(&c->machine->device_order) != TN_INVALID_ORDER)
         return TN_NO_FINDING;
-    return (tn_outcome){c->visible_count ? TN_WARNING : TN_BLOCK,
-                        tn_say(c, "CUDA_DEVICE_ORDER=%s is not an order that the driver knows",
-                               c->machine->device_order.value),
-                        "set it to PCI_BUS_ID or FASTEST_FIRST, or unset it"};
+    const char *value = c->machine->device_order.value;
+    tn_effect effect = c->visible_count ? TN_WARNING : TN_BLOCK;
+    tn_outcome stray = stray_characters(c, "CUDA_DEVICE_ORDER", value, "FASTEST_FIRST", effect);
+    if (stray.effect)
+        return stray;
+    return (tn_outcome){
+        effect, tn_say(c, "CUDA_DEVICE_ORDER=%s is not an order that the driver knows", value),
+        tn_say(c, "set it to PCI_BUS_ID%s or FASTEST_FIRST, or unset it",
+               tn_assignment_hint(c, "CUDA_DEVICE_ORDER", "PCI_BUS_ID"))};
 }
 
 static tn_outcome all_hidden(tn_case *c, int item) {
@@ -98,7 +129,8 @@ static tn_outcome all_hidden(tn_case *c, int item) {
                      machine->other_graphics)
             : "";
     return (tn_outcome){TN_BLOCK, tn_say(c, "%s hides %s%s", setting(c), hidden, uncounted),
-                        tn_say(c, "unset it, or set it to %s%s", valid_numbers(c),
+                        tn_say(c, "unset it, or set it to %s%s%s", valid_numbers(c),
+                               hint_for_first_gpu(c),
                                tn_all_gpus_too_old(machine)
                                    ? "; but that alone will not help, as GPU 0 is too old as well"
                                    : "")};
@@ -162,8 +194,10 @@ static tn_outcome order_differs(tn_case *c, int item) {
                                "nvidia-smi's %d (%s), not its %d (%s)",
                                index, gpu->smi_index, gpu->name, expected->smi_index,
                                expected->name),
-                        "set CUDA_DEVICE_ORDER=PCI_BUS_ID for nvidia-smi's numbers, or name GPUs "
-                        "by UUID in CUDA_VISIBLE_DEVICES"};
+                        tn_say(c,
+                               "set CUDA_DEVICE_ORDER=PCI_BUS_ID%s for nvidia-smi's numbers, or "
+                               "name GPUs by UUID in CUDA_VISIBLE_DEVICES",
+                               tn_assignment_hint(c, "CUDA_DEVICE_ORDER", "PCI_BUS_ID"))};
 }
 
 static tn_outcome split_by_mig(tn_case *c, int item) {
@@ -186,8 +220,9 @@ static tn_outcome mig_without_instances(tn_case *c, int item) {
         return TN_NO_FINDING;
     return (tn_outcome){TN_BLOCK,
                         tn_say(c, "%s is in MIG mode and has no instance to run on", gpu->name),
-                        "create one with `sudo nvidia-smi mig -cgi PROFILE -C`, or leave the mode "
-                        "with `sudo nvidia-smi -mig 0`"};
+                        tn_say(c, "create one with %s, or leave the mode with %s",
+                               tn_privileged(c, "nvidia-smi mig -cgi PROFILE -C"),
+                               tn_privileged(c, "nvidia-smi -mig 0"))};
 }
 
 const char *tn_missing_device_cause(tn_case *c) {

@@ -23,13 +23,15 @@ static const tn_host host = {
 bool tn_plugin_find(const char *name, char path[TN_PATH_BYTES]) {
     /* The second serves a program in bin/ that holds the core itself. The last is the one named
      * when the plugin is in neither. */
-    static const char *const folders[] = {"", "/../lib", ""};
+    static const char *const folders[] = {"", TN_SLASH ".." TN_SLASH "lib", ""};
     char core[TN_PATH_BYTES];
-    char *end = tn_library_path((tn_function)tn_plugin_find, core) ? strrchr(core, '/') : NULL;
+    char *end =
+        tn_library_path((tn_function)tn_plugin_find, core) ? strrchr(core, *TN_SLASH) : NULL;
     *path = '\0';
     for (int i = 0; end && i < TN_COUNT_OF(folders); i++) {
-        int length = snprintf(path, TN_PATH_BYTES, "%.*s%s/%stenon_%s%s", (int)(end - core), core,
-                              folders[i], TN_LIBRARY_PREFIX, name, TN_LIBRARY_SUFFIX);
+        int length =
+            snprintf(path, TN_PATH_BYTES, "%.*s%s" TN_SLASH "%stenon_%s%s", (int)(end - core), core,
+                     folders[i], TN_LIBRARY_PREFIX, name, TN_LIBRARY_SUFFIX);
         if (length < TN_PATH_BYTES && tn_file_exists(path))
             return true;
     }

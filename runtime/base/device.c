@@ -1,5 +1,6 @@
 #include "runtime/base/device.h"
 
+#include "runtime/base/platform.h"
 #include "runtime/base/text.h"
 
 #include <stdio.h>
@@ -57,7 +58,7 @@ tn_device_text tn_device_name(tn_device device) {
 }
 
 tenon_status tn_count_from_environment(const char *variable, int most, int *value) {
-    const char *text = getenv(variable);
+    const char *text = tn_environment(variable);
     if (!text || !*text)
         return TENON_OK;
     int number = whole_number(text);

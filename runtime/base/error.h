@@ -5,7 +5,9 @@
 #include <stdarg.h>
 #include <tenon/tenon.h>
 
-#if defined(__GNUC__) && !defined(_WIN32)
+#if defined(__MINGW32__) && !defined(__clang__)
+#define TN_PRINTF(position) __attribute__((format(gnu_printf, position, (position) + 1)))
+#elif defined(__GNUC__)
 #define TN_PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
 #else
 #define TN_PRINTF(position)

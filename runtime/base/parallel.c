@@ -11,7 +11,9 @@
 /* A child would wait for ever on pool threads that the fork left behind, so end them first. They
  * start again on the next parallel region, in parent and child alike. */
 static void end_pool(void) {
+#ifndef _WIN32 /* MSVC's OpenMP lacks the call. */
     (void)omp_pause_resource_all(omp_pause_soft);
+#endif
 }
 
 static void guard_against_forks(void) {

@@ -8,6 +8,14 @@
 
 enum { TN_PATH_BYTES = 4096 };
 
+#ifdef _WIN32
+#define TN_SLASH "\\"
+#define TN_LIBRARY_SUFFIX ".dll"
+#else
+#define TN_SLASH "/"
+#define TN_LIBRARY_SUFFIX ".so"
+#endif
+
 void *tn_system_alloc(size_t bytes);
 void tn_system_free(void *memory);
 
@@ -20,8 +28,12 @@ tenon_status tn_file_write(const char *path, const void *data, size_t bytes);
 bool tn_file_exists(const char *path);
 /* The folder that `path` names a file in, with links left as they are. */
 void tn_path_directory(const char *path, char directory[TN_PATH_BYTES]);
-/* Reads the start of a small text file, such as one in /proc. False if it cannot be read. */
-bool tn_file_read_text(const char *path, char *text, size_t capacity);
+
+/* The absolute path, with links resolved. False if there is no such file. */
+bool tn_path_resolve(const char *path, char resolved[TN_PATH_BYTES]);
+/* Visits the entries whose names start with `prefix`, in order of name, without "." and "..". */
+typedef void (*tn_folder_visitor)(void *user, const char *path, const char *name);
+void tn_folder_list(const char *folder, const char *prefix, tn_folder_visitor visit, void *user);
 
 typedef enum tn_access {
     TN_ACCESS_MISSING,
@@ -29,20 +41,24 @@ typedef enum tn_access {
     TN_ACCESS_DENIED,
     TN_ACCESS_BLOCKED
 } tn_access;
+#ifndef _WIN32
 /* Really opens a device for writing. Its mode can deny that, and a container or a job block it. */
 tn_access tn_device_file_access(const char *path);
-/* The absolute path, with links resolved. False if there is no such file. */
-bool tn_path_resolve(const char *path, char resolved[TN_PATH_BYTES]);
-/* Visits the entries whose names start with `prefix`, in order of name, without "." and "..". */
-typedef void (*tn_folder_visitor)(void *user, const char *path, const char *name);
-void tn_folder_list(const char *folder, const char *prefix, tn_folder_visitor visit, void *user);
+/* Reads the start of a small text file, such as one in /proc. False if it cannot be read. */
+bool tn_file_read_text(const char *path, char *text, size_t capacity);
 /* The size of the file system that holds `folder`; 0 if unknown. */
 int64_t tn_folder_capacity(const char *folder);
+#endif
+
+/* As getenv, but UTF-8 everywhere. */
+const char *tn_environment(const char *name);
 
 /* Libraries are never unloaded: their threads and exit handlers may still be about. */
 #define TN_LIBRARY_PREFIX "lib"
-#define TN_LIBRARY_SUFFIX ".so"
+/* Ends the error about a DLL whose own library is missing. */
+#define TN_LIBRARY_ABSENT "which cannot be found"
 typedef void (*tn_function)(void);
+/* A bare name is sought by the loader, or on Windows in System32 alone. */
 tenon_status tn_library_open(const char *path, void **library);
 bool tn_library_is_loaded(const char *name);
 tn_function tn_library_function(void *library, const char *name);

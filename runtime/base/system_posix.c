@@ -104,6 +104,10 @@ int64_t tn_nanoseconds(void) {
     return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+const char *tn_environment(const char *name) {
+    return getenv(name);
+}
+
 bool tn_file_exists(const char *path) {
     return access(path, F_OK) == 0;
 }

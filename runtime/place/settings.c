@@ -14,7 +14,7 @@ static const char *option_or_variable(const char *option, const char *variable,
     *source = "";
     if (option && *option)
         return option;
-    const char *text = getenv(variable);
+    const char *text = tn_environment(variable);
     *source = variable;
     return text && *text ? text : NULL;
 }
@@ -27,7 +27,7 @@ static tenon_status blame(tenon_status status, const char *source) {
 
 static tenon_status read_switch(tenon_switch option, const char *variable, bool *value) {
     static const char *const words[] = {"0", "1", "false", "true", "no", "yes", "off", "on"};
-    const char *text = getenv(variable);
+    const char *text = tn_environment(variable);
     *value = option == TENON_ON;
     if (option != TENON_DEFAULT || !text || !*text)
         return TENON_OK;

@@ -35,7 +35,7 @@ static void a_report_cut_anywhere_is_refused(void **state) {
     (void)state;
     assert_int_equal(diagnose(report), TENON_OK);
     for (size_t length = 0; length < strlen(report); length++) {
-        char *start = strndup(report, length);
+        char *start = memcpy(calloc(length + 1, 1), report, length);
         assert_int_equal(diagnose(start), TENON_INVALID_ARGUMENT);
         free(start);
     }

@@ -1,5 +1,6 @@
 /* What a host's allocator sees: shared weights, trimming, and each allocation failing in turn. */
 #include "tests/embedding/subject.h"
+#include "tests/support/aligned.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +21,7 @@ static ledger books;
 static void *allocate(void *user, size_t size, size_t alignment) {
     ledger *own = user;
     void *start = NULL;
-    if (--own->until_failure == 0 || posix_memalign(&start, alignment, alignment + size) != 0)
+    if (--own->until_failure == 0 || !allocate_aligned(&start, alignment, alignment + size))
         return NULL;
     own->live_bytes += (long)size;
     block_header *memory = (block_header *)((char *)start + alignment);
@@ -31,7 +32,7 @@ static void *allocate(void *user, size_t size, size_t alignment) {
 static void release(void *user, void *memory) {
     const block_header header = ((block_header *)memory)[-1];
     ((ledger *)user)->live_bytes -= (long)header.size;
-    free(header.start);
+    free_aligned(header.start);
 }
 
 static void the_allocator_cannot_change_once_used(void **state) {

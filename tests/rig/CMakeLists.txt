@@ -1,6 +1,21 @@
 # Stand-ins for NVIDIA's libraries, in build/rig. They are never installed.
 
-if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+# For tests/ports, the driver and NVML as DLLs that need no other file.
+function(tenon_add_stand_in_dll name source)
+    add_library(rig_${name} MODULE ${source} machine.c)
+    set_target_properties(rig_${name} PROPERTIES
+        PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/rig")
+    target_include_directories(rig_${name} PRIVATE "${PROJECT_SOURCE_DIR}")
+    target_compile_options(rig_${name} PRIVATE -Wno-missing-prototypes)
+    target_link_libraries(rig_${name} PRIVATE pthread)
+endfunction()
+
+if(MINGW)
+    tenon_add_stand_in_dll(nvcuda driver.c)
+    tenon_add_stand_in_dll(nvml nvml.c)
+endif()
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR CMAKE_CROSSCOMPILING)
     return()
 endif()
 

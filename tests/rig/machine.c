@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#ifdef _WIN32
+#include <windows.h>
+#endif
 
 enum { MAX_ITEMS = 256, MAX_FAULTS = 16 };
 enum { NOT_INITIALIZED = 3, NO_DEVICE = 100, INVALID_DEVICE = 101 };
@@ -112,15 +115,23 @@ const char *rig_setting(const char *key, const char *fallback) {
     return fallback;
 }
 
+static void crash(void) {
+#ifdef _WIN32
+    RaiseException(EXCEPTION_ACCESS_VIOLATION, 0, 0, NULL);
+#else
+    raise(SIGSEGV);
+#endif
+}
+
 int rig_fault(const char *function) {
     rig_get_machine();
     for (fault *f = faults; f < faults + fault_count; f++) {
         if (strcmp(f->function, function) != 0 || (f->nth && ++f->calls != f->nth))
             continue;
         if (strcmp(f->effect, "crash") == 0)
-            raise(SIGSEGV);
+            crash();
         while (strcmp(f->effect, "hang") == 0)
-            pause();
+            sleep(1);
         return (int)strtol(f->effect, NULL, 10);
     }
     return 0;

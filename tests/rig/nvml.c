@@ -59,6 +59,11 @@ nvmlReturn_t nvmlShutdown(void) {
     return 0;
 }
 
+nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned length) {
+    ENTER(version);
+    return copy_text(version, length, rig_setting("release", "580.88"));
+}
+
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *deviceCount) {
     ENTER(deviceCount);
     *deviceCount = (unsigned)rig_get_machine()->gpu_count;

@@ -12,13 +12,13 @@ static void *allocate_or_fail(void *user, size_t bytes) {
     if (--until_failure == 0)
         return NULL;
     live_allocations++;
-    return memset(aligned_alloc(TN_ALIGNMENT, tn_align_up(bytes)), 0xFF, bytes);
+    return memset(tn_system_alloc(bytes), 0xFF, bytes);
 }
 
 static void free_counted(void *user, void *memory) {
     (void)user;
     live_allocations--;
-    free(memory);
+    tn_system_free(memory);
 }
 
 /* A graph of one input and one output, which turns `input` into `expected`. */

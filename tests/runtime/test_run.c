@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 #include <string.h>
+#ifndef _WIN32
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 enum { WIDTH = 64 };
 
@@ -13,7 +15,7 @@ static atomic_long allocations, live_allocations;
 /* Poisons what it hands out, so that nothing can rely on fresh memory being zero. */
 static void *allocate_counted(void *user, size_t bytes) {
     (void)user;
-    void *memory = aligned_alloc(TN_ALIGNMENT, tn_align_up(bytes));
+    void *memory = tn_system_alloc(bytes);
     allocations++;
     live_allocations++;
     return memset(memory, 0xFF, bytes);
@@ -22,7 +24,7 @@ static void *allocate_counted(void *user, size_t bytes) {
 static void free_counted(void *user, void *memory) {
     (void)user;
     live_allocations--;
-    free(memory);
+    tn_system_free(memory);
 }
 
 /* reshape(relu(x * 2I) + x, shape(x)): 3x where x is positive, else x. */
@@ -194,6 +196,7 @@ static void a_shape_may_come_from_computed_data(void **state) {
     tenon_graph_free(graph);
 }
 
+#ifndef _WIN32
 static void check_fork(const tenon_options *options, bool constant_weight) {
     enum { ROWS_FOR_MANY_THREADS = 2048, SECONDS_BEFORE_GIVING_UP = 120 };
     tenon_context *context = layer_context(options, constant_weight);
@@ -228,6 +231,7 @@ static void a_child_forked_after_a_threaded_run_can_run(void **state) {
                true);
     unsetenv("TENON_CPU_DEVICES");
 }
+#endif
 
 int main(void) {
     tn_set_allocator((tn_allocator){allocate_counted, free_counted, NULL});
@@ -237,6 +241,9 @@ int main(void) {
         cmocka_unit_test(failed_runs_name_the_cause_and_leave_the_context_usable),
         cmocka_unit_test(every_output_gets_memory_of_its_own),
         cmocka_unit_test(a_shape_may_come_from_computed_data),
-        cmocka_unit_test(a_child_forked_after_a_threaded_run_can_run)};
+#ifndef _WIN32
+        cmocka_unit_test(a_child_forked_after_a_threaded_run_can_run),
+#endif
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "api/tables.h"
 #include "backends/reference/reference.h"
+#include "tests/support/aligned.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,7 +40,7 @@ static tenon_status allocate(int index, size_t bytes, void **memory) {
     while (slot < MOST_ALLOCATIONS && allocations[slot].data)
         slot++;
     bool fits = !toy_gpu.capacity || toy_gpu.bytes + bytes <= toy_gpu.capacity;
-    if (!fits || slot == MOST_ALLOCATIONS || posix_memalign(memory, GPU_ALIGNMENT, bytes) != 0)
+    if (!fits || slot == MOST_ALLOCATIONS || !allocate_aligned(memory, GPU_ALIGNMENT, bytes))
         return tn_fail(TENON_OUT_OF_MEMORY, "the toy GPU is full");
     allocations[slot].data = memset(*memory, 0xFF, bytes);
     allocations[slot].bytes = bytes;
@@ -56,7 +57,7 @@ static void release(int index, void *memory) {
             memset(&allocations[i], 0, sizeof allocations[i]);
         }
     }
-    free(memory);
+    free_aligned(memory);
 }
 
 static tenon_status create_stream(int index, void **stream) {

@@ -2,16 +2,38 @@
 
 #include "tools/check/ranks.h"
 #include "tools/common/flags.h"
+#include "tools/common/platform.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+/* Says so where cmd's `set` has left its quotes, or the space before an &&, in a value. */
+static void note_stray_characters(void) {
+    static const char *const names[] = {
+        "TENON_DEVICE",      "TENON_BACKEND", "TENON_NUM_THREADS",
+        "TENON_STRICT",      "TENON_PROFILE", "TENON_LOG_PLACEMENT",
+        "TENON_CPU_DEVICES", "TENON_MAX_ISA", "TENON_CHECK_TIMEOUT"};
+    for (size_t i = 0; ON_WINDOWS && i < sizeof names / sizeof *names; i++) {
+        const char *value = read_variable(names[i]);
+        if (!value || !*value)
+            continue;
+        size_t start = strspn(value, "\"' "), end = strlen(value);
+        while (end > start && strchr("\"' ", value[end - 1]))
+            end--;
+        if (start > 0 || value[end])
+            complain(STATUS_SUCCESS,
+                     "%s holds quotes or spaces, which `set` keeps; write `set \"%s=%.*s\"`",
+                     names[i], names[i], (int)(end - start), value + start);
+    }
+}
+
 static exit_status check_usage(report *r) {
+    note_stray_characters();
     tenon_options options = TENON_OPTIONS_INIT;
     options.device = r->wanted;
     if (tenon_options_check(&options) != TENON_OK)
         return complain(STATUS_USAGE, "%s", tenon_last_error());
-    const char *variable = getenv("TENON_DEVICE");
+    const char *variable = read_variable("TENON_DEVICE");
     if (!r->wanted && variable && *variable)
         r->wanted = variable;
     return STATUS_SUCCESS;

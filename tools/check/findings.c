@@ -1,5 +1,6 @@
 /* What the results of the checks mean: findings beyond those of the diagnosis. */
 #include "tools/check/report.h"
+#include "tools/common/platform.h"
 
 #include <stdarg.h>
 #include <string.h>
@@ -7,6 +8,17 @@
 #define REBUILD "install or build tenon again"
 #define BUILD_FOR_GPU "build tenon with this GPU's capability in TENON_CUDA_ARCHITECTURES"
 #define FREE_MEMORY "wait for or end the processes that `nvidia-smi` shows on it"
+
+/* Checks run only on this machine, so these need not follow a saved one. */
+#if ON_WINDOWS
+#define ADD_PLUGIN "unpack the whole zip again, or build tenon with that library"
+#define DRIVER_LOG "Event Viewer's System log"
+#define FIND_FAULTS "look for nvlddmkm in " DRIVER_LOG
+#else
+#define ADD_PLUGIN "install the library's development package and build tenon again"
+#define DRIVER_LOG "`sudo dmesg | grep NVRM`"
+#define FIND_FAULTS "look for Xid lines in `sudo dmesg`"
+#endif
 
 bool is_gpu(const char *device) {
     return strncmp(device, "/gpu:", 5) == 0;
@@ -70,12 +82,12 @@ typedef struct known_cause {
 } known_cause;
 
 static const known_cause plugin_causes[] = {
-    {"is not installed", "library_missing",
-     "install the library's development package and build tenon again"},
+    {"is not installed", "library_missing", ADD_PLUGIN},
     /* The loader says this of a plugin for another kind of CPU; what a plugin needs has a version.
      */
     {".so: cannot open shared object", "library_corrupt", REBUILD},
     {"cannot open shared object", "library_missing", REBUILD},
+    {"which cannot be found", "library_missing", "put that DLL beside the plugin, or " REBUILD},
     {"was built for", "library_mismatch", REBUILD},
     {"undefined symbol", "library_mismatch",
      "take other versions of that library off LD_LIBRARY_PATH, or build tenon again"},
@@ -96,7 +108,7 @@ static const known_cause gpu_causes[] = {
     {"cuDNN", "runtime_error",
      "run again with CUDNN_LOGLEVEL_DBG=2 and CUDNN_LOGDEST_DBG=stderr, which make cuDNN say why"},
     {"", "runtime_error",
-     "see what `nvidia-smi` and `sudo dmesg | grep NVRM` say, and reboot if they show a fault"},
+     "see what `nvidia-smi` and " DRIVER_LOG " say, and reboot if they show a fault"},
     {0},
 };
 
@@ -109,7 +121,8 @@ static const known_cause *recognise(const known_cause *causes, const char *messa
 void explain_backend(report *r, const backend_facts *backend) {
     /* Any other reason, such as a CPU without AVX2, is no fault. */
     const known_cause *known = recognise(plugin_causes, backend->problem);
-    if (known)
+    bool never_built = ON_WINDOWS && known == plugin_causes && strcmp(backend->name, "onednn") == 0;
+    if (known && !never_built)
         add_finding(
             r,
             (tenon_finding){known->code, "warning", "the %s backend is not used: %s", known->fix},
@@ -119,8 +132,9 @@ void explain_backend(report *r, const backend_facts *backend) {
 static const char *explain_failure(report *r, const check_result *result) {
     bool on_gpu = is_gpu(result->devices.names[0]);
     tenon_finding said = {"runtime_error", "error", "the %s check failed on %s%s: %s",
-                          on_gpu ? "look for Xid lines in `sudo dmesg`; until it is mended, keep "
-                                   "off this GPU with CUDA_VISIBLE_DEVICES or TENON_DEVICE=/cpu:0"
+                          on_gpu ? FIND_FAULTS
+                              "; until it is mended, keep "
+                              "off this GPU with CUDA_VISIBLE_DEVICES or TENON_DEVICE=/cpu:0"
                                  : "choose a backend that passes with TENON_BACKEND, and report "
                                    "this with the output of `run_check --json`"};
     if (result->outcome == WRONG_RESULT) {

@@ -2,6 +2,7 @@
 
 #include "tools/check/trial.h"
 #include "tools/common/apart.h"
+#include "tools/common/platform.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,6 +14,11 @@ typedef struct exchange {
     int rank, count;
     check_result result;
 } exchange;
+
+typedef struct job {
+    rank_summary summary;
+    check_result result;
+} job;
 
 static rank_summary summarize(const report *r) {
     rank_summary own = {.status = r->status};
@@ -52,11 +58,11 @@ static tenon_status sum_tables(tenon_tensor *table, tenon_tensor **sum) {
     return status;
 }
 
-static void gather(trial *t, const report *r, const int place[2], channel *parent) {
+static void gather(trial *t, const rank_summary *own, const int place[2], channel *parent) {
     tenon_tensor *table = NULL, *sum = NULL;
     const int64_t words = sizeof(rank_summary) / sizeof(int32_t);
     if (trial_call(t, tenon_tensor_create(TENON_INT32, SHAPE(place[1], words), NULL, &table))) {
-        ((rank_summary *)tenon_tensor_data(table))[place[0]] = summarize(r);
+        ((rank_summary *)tenon_tensor_data(table))[place[0]] = *own;
         trial_call(t, sum_tables(table, &sum));
     }
     for (int rank = 0; sum && place[0] == 0 && rank < place[1]; rank++)
@@ -67,7 +73,7 @@ static void gather(trial *t, const report *r, const int place[2], channel *paren
 }
 
 static void work(const void *argument, channel *parent) {
-    const exchange *asked = argument;
+    const job *asked = argument;
     check_result result = asked->result;
     trial t = {.result = &result, .seed = 1};
     int place[2];
@@ -76,7 +82,7 @@ static void work(const void *argument, channel *parent) {
         send_message(parent, JOINED, place, sizeof place);
         if (place[1] == 1)
             return;
-        gather(&t, asked->r, place, parent);
+        gather(&t, &asked->summary, place, parent);
         try_training(&t, place[0], place[1]);
     }
     send_message(parent, CHECKED, &result, sizeof result);
@@ -177,7 +183,9 @@ static void explain_failure(report *r, const check_result *result, const char *h
 bool check_ranks(report *r) {
     exchange state = {r, rank_by_launcher(), 0, {"multi_machine", .devices = {{"/cpu:0"}, 1}}};
     check_result *result = &state.result;
-    const char *fate = run_apart(&(apart_task){work, &state, receive, &state, .joins_ranks = true});
+    const job asked = {summarize(r), state.result};
+    const char *fate =
+        run_apart(&(apart_task){work, &asked, sizeof asked, receive, &state, .joins_ranks = true});
     if (state.count == 1)
         return true;
     if (fate)

@@ -11,10 +11,13 @@ typedef struct channel channel;
 /* In the child: the parent receives a copy of the bytes. */
 void send_message(channel *parent, int kind, const void *data, size_t size);
 
+/* Runs in the child, whose stdout goes to stderr. It may rely on nothing but the job. */
+typedef void (*apart_work)(const void *job, channel *parent);
+
 typedef struct apart_task {
-    /* Runs in the child, whose stdout goes to stderr. */
-    void (*work)(const void *job, channel *parent);
-    const void *job;
+    apart_work work;
+    const void *job; /* plain bytes, without pointers */
+    size_t job_size;
     /* Runs in the parent. `data` is aligned for any type, and followed by a zero byte. */
     void (*receive)(void *user, int kind, const void *data, size_t size);
     void *user;
@@ -31,7 +34,5 @@ const char *run_apart(const apart_task *task);
 
 /* The seconds in TENON_CHECK_TIMEOUT, or the default; 0 if it is misspelt. */
 int silence_limit(void);
-
-void name_host(char *name, size_t capacity);
 
 #endif

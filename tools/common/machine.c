@@ -1,6 +1,7 @@
 #include "tools/common/machine.h"
 
 #include "tools/common/apart.h"
+#include "tools/common/platform.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -8,16 +9,39 @@
 
 enum { LARGEST_REPORT = 4 << 20 };
 
+/* Windows PowerShell's `>` writes UTF-16. Within JSON's strings, \u spells any of its units. */
+static char *from_utf16(const unsigned char *bytes, size_t *size) {
+    char *text = calloc(3 * *size + 1, 1);
+    size_t length = 0;
+    for (size_t i = 2; text && i + 1 < *size; i += 2) {
+        unsigned unit = bytes[i] | (unsigned)bytes[i + 1] << 8;
+        if (unit < 0x80)
+            text[length++] = (char)unit;
+        else
+            length += (size_t)snprintf(text + length, sizeof "\\u0000", "\\u%04x", unit);
+    }
+    *size = length;
+    return text;
+}
+
 exit_status read_machine_file(const char *path, char **text) {
     *text = calloc(LARGEST_REPORT + 1, 1);
-    FILE *file = *text ? fopen(path, "rb") : NULL;
+    FILE *file = *text ? open_file(path, "rb") : NULL;
     size_t size = file ? fread(*text, 1, LARGEST_REPORT, file) : 0;
     int cause = !file || ferror(file) ? errno : 0;
     if (file)
         fclose(file);
     if (cause || !file)
         return complain(STATUS_FAILURE, "cannot read %s: %s", path, strerror(cause));
-    if (size == LARGEST_REPORT || strlen(*text) != size)
+    bool whole = size < LARGEST_REPORT;
+    if (strncmp(*text, "\xFF\xFE", 2) == 0) {
+        char *saved = *text;
+        *text = from_utf16((const unsigned char *)saved, &size);
+        free(saved);
+    }
+    if (!*text)
+        return complain(STATUS_FAILURE, "out of memory");
+    if (!whole || strlen(*text) != size)
         return complain(STATUS_FAILURE, "%s: not a report of run_check --json in UTF-8", path);
     return STATUS_SUCCESS;
 }

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#if defined(__MINGW32__)
+#if defined(__MINGW32__) && !defined(__clang__)
 #define TOOL_PRINTF(position) __attribute__((format(gnu_printf, position, (position) + 1)))
 #elif defined(__GNUC__)
 #define TOOL_PRINTF(position) __attribute__((format(printf, position, (position) + 1)))

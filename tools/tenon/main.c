@@ -56,7 +56,7 @@ static int dispatch(int argc, char **argv) {
 }
 
 int main(int argc, char **argv) {
-    prepare_process();
+    prepare_process(&argc, &argv);
     tenon_set_log_callback(log_to_stderr, NULL);
     return finish_output(dispatch(argc, argv));
 }

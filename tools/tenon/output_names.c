@@ -16,7 +16,7 @@ const char *output_name(const tenon_model *model, size_t index) {
 
 static file_stem make_safe(const char *name) {
     file_stem stem = {"_"};
-    size_t used = 0;
+    size_t used = is_device_name(name); /* which keeps the underscore in front */
     while (*name && used < LONGEST_STEM) {
         int length = utf8_length(name);
         bool hides_file = used == 0 && *name == '.';

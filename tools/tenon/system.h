@@ -2,16 +2,15 @@
 #ifndef TENON_TOOLS_TENON_SYSTEM_H
 #define TENON_TOOLS_TENON_SYSTEM_H
 
+#include "tools/common/platform.h"
+
 #include <stdbool.h>
 #include <stdio.h>
 
-/* Makes a file that outgrows its limit an error, and not the end of the process. */
-void prepare_process(void);
 double monotonic_seconds(void);
 bool is_terminal(FILE *stream);
 long process_number(void);
 
-FILE *open_file(const char *path, const char *mode);
 /* For writing; it fails if anything has that name already. */
 FILE *create_new_file(const char *path);
 bool flush_to_disk(FILE *file);
@@ -24,6 +23,8 @@ bool make_folder(const char *path);
 bool is_special_file(const char *path);
 /* Whether two names within one folder mean the same file. */
 bool same_file_name(const char *a, const char *b);
+/* Whether a file of that name would be a device in any folder, as aux.npy is on Windows. */
+bool is_device_name(const char *name);
 
 typedef enum file_kind { NO_FILE, PLAIN_FILE, FOLDER, LINK_TO_FOLDER, OTHER_FILE } file_kind;
 /* Links to one file give the same `identity`. */

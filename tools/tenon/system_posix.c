@@ -1,15 +1,10 @@
 #include "tools/tenon/system.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
-
-void prepare_process(void) {
-    signal(SIGXFSZ, SIG_IGN);
-}
 
 double monotonic_seconds(void) {
     struct timespec now;
@@ -23,10 +18,6 @@ bool is_terminal(FILE *stream) {
 
 long process_number(void) {
     return getpid();
-}
-
-FILE *open_file(const char *path, const char *mode) {
-    return fopen(path, mode);
 }
 
 FILE *create_new_file(const char *path) {
@@ -63,4 +54,9 @@ bool is_special_file(const char *path) {
 
 bool same_file_name(const char *a, const char *b) {
     return strcmp(a, b) == 0;
+}
+
+bool is_device_name(const char *name) {
+    (void)name;
+    return false;
 }

@@ -1,18 +1,10 @@
-/* What the operating system tells, with no driver needed. */
+/* What Linux tells, with no driver needed. */
 #include "diagnosis/probe/probe.h"
-#include "runtime/base/cpu.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#ifdef _WIN32
-#define OS_NAME "windows"
-#else
-#define OS_NAME "linux"
-#endif
-
-enum { NVIDIA = 0x10DE, INTEL = 0x8086, AMD = 0x1002, DISPLAY_CLASS = 0x03, BRIDGE_CLASS = 0x0680 };
-enum { TEXT_BYTES = 2048 };
+enum { BRIDGE_CLASS = 0x0680, TEXT_BYTES = 2048 };
 
 static bool read_in(const char *folder, const char *name, char text[TEXT_BYTES]) {
     char path[TN_PATH_BYTES];
@@ -38,12 +30,11 @@ static void visit_pci_device(void *user, const char *path, const char *address) 
     copy_labelled(text, "PCI_CLASS=", class_text, sizeof class_text);
     copy_labelled(text, "PCI_ID=", id, sizeof id);
     long device_class = strtol(class_text, NULL, 16), vendor = strtol(id, &device, 16);
-    machine->nvswitch |= vendor == NVIDIA && device_class >> 8 == BRIDGE_CLASS;
-    if (device_class >> 16 != DISPLAY_CLASS)
+    machine->nvswitch |= vendor == TN_PCI_NVIDIA && device_class >> 8 == BRIDGE_CLASS;
+    if (device_class >> 16 != TN_PCI_DISPLAY_CLASS)
         return;
-    if (vendor == INTEL || vendor == AMD)
-        TN_SET_TEXT(machine->other_graphics, "%s", vendor == INTEL ? "Intel" : "AMD");
-    tn_gpu_facts *gpu = vendor == NVIDIA ? tn_probe_gpu_at(machine, address) : NULL;
+    tn_probe_other_graphics(machine, vendor);
+    tn_gpu_facts *gpu = vendor == TN_PCI_NVIDIA ? tn_probe_gpu_at(machine, address) : NULL;
     if (!gpu)
         return;
     gpu->pci_device = (int)(strtol(device + (*device == ':'), NULL, 16) & 0xFFFF);
@@ -110,11 +101,9 @@ static bool secure_boot_is_on(void) {
            variable[4] == 1;
 }
 
-void tn_probe_system(tn_machine *machine) {
+void tn_probe_operating_system(tn_machine *machine) {
     char text[TEXT_BYTES];
-    TN_SET_TEXT(machine->os, OS_NAME);
-    TN_SET_TEXT(machine->cpu_isa, "%s", tn_isa_name(tn_cpu_isa()));
-    machine->cpu_count = tn_usable_cpu_count();
+    TN_SET_TEXT(machine->os, "linux");
     if (read_in("/proc", "cpuinfo", text))
         copy_labelled(text, "model name", machine->cpu, sizeof machine->cpu);
     machine->wsl = read_in("/proc/sys/kernel", "osrelease", text) &&
@@ -135,11 +124,18 @@ static void visit_gpu_node(void *user, const char *path, const char *name) {
         machine->gpu_node = tn_device_file_access(path);
 }
 
-void tn_probe_device_nodes(tn_machine *machine) {
+void tn_probe_device_nodes(const tn_probe *probe) {
+    tn_machine *machine = probe->machine;
+    tn_probe_risk(probe, *machine->driver_path ? "the opening of /dev/nvidia*" : NULL);
     read_module_release(machine);
     machine->control_node = tn_device_file_access("/dev/nvidiactl");
     machine->uvm_node = tn_device_file_access("/dev/nvidia-uvm");
     /* Opening a GPU's own node wakes it, so that is kept for explaining a failure. */
     if (machine->driver_error && !machine->visible_devices.set)
         tn_folder_list("/dev", "nvidia", visit_gpu_node, machine);
+    tn_probe_risk(probe, NULL);
+}
+
+tenon_status tn_probe_open_nvml(void **library) {
+    return tn_library_open("libnvidia-ml.so.1", library);
 }

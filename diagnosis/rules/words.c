@@ -1,0 +1,22 @@
+/* What differs between systems in a fix. It follows the machine of the facts, and not the one that
+ * reads them. */
+#include "diagnosis/rules/rules.h"
+
+const char *tn_library_path_name(const tn_case *c) {
+    return tn_is_windows(c->machine) ? "PATH" : "LD_LIBRARY_PATH";
+}
+
+const char *tn_privileged(tn_case *c, const char *command) {
+    return tn_is_windows(c->machine) ? tn_say(c, "`%s` as administrator", command)
+                                     : tn_say(c, "`sudo %s`", command);
+}
+
+const char *tn_windows_assignment(tn_case *c, const char *name, const char *value) {
+    return tn_say(c, "`set \"%s=%s\"` in cmd or `$env:%s = \"%s\"` in PowerShell", name, value,
+                  name, value);
+}
+
+const char *tn_assignment_hint(tn_case *c, const char *name, const char *value) {
+    return tn_is_windows(c->machine) ? tn_say(c, " (%s)", tn_windows_assignment(c, name, value))
+                                     : "";
+}

@@ -1,0 +1,110 @@
+/* Threads and locks on Windows. */
+#include "runtime/base/memory.h"
+#include "runtime/base/text_windows.h"
+
+#include <errno.h>
+#include <process.h>
+#include <string.h>
+
+/* As on Linux. The host program's default may be 1 MiB. */
+enum { STACK_BYTES = 8 << 20 };
+
+struct tn_thread {
+    HANDLE handle;
+    void (*body)(void *);
+    void *argument;
+};
+
+struct tn_monitor {
+    SRWLOCK lock;
+    CONDITION_VARIABLE condition;
+};
+
+int tn_usable_cpu_count(void) {
+    DWORD_PTR allowed = 0, all = 0;
+    GetProcessAffinityMask(GetCurrentProcess(), &allowed, &all);
+    int cpus = 0;
+    for (; allowed; allowed &= allowed - 1)
+        cpus++;
+    /* A process that spans several groups of 64 CPUs has no mask. */
+    return cpus ? cpus : (int)GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
+}
+
+long tn_process_id(void) {
+    return (long)GetCurrentProcessId();
+}
+
+void tn_before_fork(void (*prepare)(void)) {
+    (void)prepare; /* Windows has no fork. */
+}
+
+static SRWLOCK global_lock = SRWLOCK_INIT;
+static _Thread_local int global_depth;
+
+void tn_global_lock(void) {
+    if (global_depth++ == 0)
+        AcquireSRWLockExclusive(&global_lock);
+}
+
+void tn_global_unlock(void) {
+    if (--global_depth == 0)
+        ReleaseSRWLockExclusive(&global_lock);
+}
+
+static unsigned __stdcall run_thread(void *argument) {
+    tn_thread *thread = argument;
+    thread->body(thread->argument);
+    return 0;
+}
+
+tenon_status tn_thread_start(void (*body)(void *), void *argument, tn_thread **thread) {
+    tn_thread *started = tn_alloc(sizeof *started);
+    TN_TRY_ALLOC(started);
+    started->body = body;
+    started->argument = argument;
+    started->handle = (HANDLE)_beginthreadex(NULL, STACK_BYTES, run_thread, started,
+                                             STACK_SIZE_PARAM_IS_A_RESERVATION, NULL);
+    if (!started->handle) {
+        tn_error_set("cannot start a thread: %s", strerror(errno));
+        tn_free(started);
+        return TENON_RUNTIME_ERROR;
+    }
+    *thread = started;
+    return TENON_OK;
+}
+
+void tn_thread_join(tn_thread *thread) {
+    WaitForSingleObject(thread->handle, INFINITE);
+    CloseHandle(thread->handle);
+    tn_free(thread);
+}
+
+tenon_status tn_monitor_create(tn_monitor **monitor) {
+    TN_TRY_ALLOC(*monitor = tn_alloc(sizeof **monitor));
+    **monitor = (tn_monitor){SRWLOCK_INIT, CONDITION_VARIABLE_INIT};
+    return TENON_OK;
+}
+
+void tn_monitor_free(tn_monitor *monitor) {
+    tn_free(monitor);
+}
+
+void tn_monitor_enter(tn_monitor *monitor) {
+    AcquireSRWLockExclusive(&monitor->lock);
+}
+
+void tn_monitor_leave(tn_monitor *monitor) {
+    ReleaseSRWLockExclusive(&monitor->lock);
+}
+
+void tn_monitor_wait(tn_monitor *monitor) {
+    SleepConditionVariableSRW(&monitor->condition, &monitor->lock, INFINITE, 0);
+}
+
+void tn_monitor_wait_for(tn_monitor *monitor, int milliseconds) {
+    SleepConditionVariableSRW(&monitor->condition, &monitor->lock, (DWORD)milliseconds, 0);
+}
+
+void tn_monitor_wake_all(tn_monitor *monitor) {
+    WakeAllConditionVariable(&monitor->condition);
+}
