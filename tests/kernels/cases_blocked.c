@@ -45,6 +45,13 @@ const kernel_case blocked_cases[] = {
     {"conv", "[2,19,23,115] $[115,1,3,3] $[115] [2,19,23,115]", SAME "group=115 activation=relu"},
     {"conv", "[1,17,26,37] $[37,1,5,5]", LAST "group=37 strides=2,2 pads=2,2,1,1 activation=silu"},
     {"conv", "[1,3,12,9] $[9,1,2,2] $[9]", LAST "group=9 dilations=4,2 pads=6,4,5,4"},
+    /* Strips of 7 pixels: ending in the padding, short of it, and with too much of it. */
+    {"conv", "[1,5,14,21] $[21,1,3,3] $[21] [1,5,14,21]", SAME "group=21"},
+    {"conv", "[1,6,27,19] $[19,1,3,3] $[19]", SAME "group=19 strides=2,2"},
+    {"conv", "[2,7,7,35] $[35,1,5,5] $[35]", LAST "group=35 pads=2,2,2,2"},
+    {"conv", "[1,9,28,8] $[8,1,2,5]", LAST "group=8 strides=1,2 dilations=3,1 pads=4,1,4,2"},
+    {"conv", "[1,4,19,17] $[17,1,3,3]", LAST "group=17 pads=0,0,0,4"},
+    {"conv", "[1,4,13,17] $[17,1,3,3]", LAST "group=17 pads=0,2,0,1"},
     {"max_pool", "[2,23,37,83]!", SAME "kernel_shape=3,3 strides=2,2 ceil_mode=1"},
     /* Winograd: images that fit tiles of 4x4, of 2x4 and of 2x2 best; ragged edges; blocks. */
     {"conv", "[2,23,26,19] $[70,19,3,3] $[70] [2,23,26,70]", SAME "activation=relu", WINOGRAD,

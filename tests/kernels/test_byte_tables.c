@@ -10,22 +10,25 @@
 
 enum { ROWS = 13, DEPTH = 135, COLUMNS = 70, X_ZERO = 200, WEIGHT_ZERO = -5 };
 
-static void check_table(const simd_narrow_routines *routines) {
+/* Weights lie in [least, most]. Without `routines`, they are those that the weights call for. */
+static void check_table(const simd_byte_routines *routines, int least, int most) {
     static uint8_t x[ROWS][DEPTH];
     static int8_t w[DEPTH][COLUMNS];
     static float out[ROWS][COLUMNS];
     for (int k = 0; k < DEPTH; k++) {
         for (int i = 0; i < ROWS; i++)
             x[i][k] = (uint8_t)(UINT8_MAX - i * k * 7);
-        for (int j = 0; j < COLUMNS; j++)
-            w[k][j] = (int8_t)(j * k * 11 % 256 + INT8_MIN);
+        for (int j = 1; j < COLUMNS; j++)
+            w[k][j] = (int8_t)(j * k * 11 % (most - least + 1) + least);
+        w[k][0] = (int8_t)(k < DEPTH / 2 ? least : most); /* against a row of 255 */
     }
     float one = 1;
     int8_t zero = WEIGHT_ZERO;
     const tn_tensor parameters[] = {{.dtype = TENON_FLOAT32, .data = &one},
                                     {.dtype = TENON_INT8, .data = &zero}};
-    simd_byte_weights *weights =
-        simd_pack_bytes(routines, &(tn_tensor){TENON_INT8, 2, {DEPTH, COLUMNS}, w}, 0, parameters);
+    const tn_tensor weight = {TENON_INT8, 2, {DEPTH, COLUMNS}, w};
+    simd_byte_weights *weights = simd_pack_bytes(
+        routines ? routines : simd_byte_routines_for(&weight), &weight, 0, parameters);
     assert_non_null(weights);
     const simd_byte_gemm gemm = {.weights = weights,
                                  .x = (const uint8_t *)x,
@@ -50,11 +53,15 @@ static void every_table_sums_exactly(void **state) {
     (void)state;
     if (!simd_isa())
         skip();
-    check_table(simd_narrow_isa());
+    check_table(NULL, INT8_MIN, INT8_MAX);
+    check_table(NULL, -64, 64);
+    check_table(NULL, -65, 0); /* the first that would saturate 16 bits */
+    check_table(NULL, 0, 65);
 #if defined(__x86_64__) || defined(_M_X64)
-    check_table(&simd_narrow_avx2);
+    check_table(&simd_bytes_avx2, INT8_MIN, INT8_MAX);
+    check_table(&simd_bytes_small_avx2, -64, 64);
     if (tn_cpu_isa() == TN_ISA_AVX512)
-        check_table(&simd_narrow_avx512);
+        check_table(&simd_bytes_avx512, INT8_MIN, INT8_MAX);
 #endif
 }
 

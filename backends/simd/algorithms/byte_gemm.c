@@ -64,7 +64,19 @@ static void pack_panel(simd_byte_weights *packed, const tn_tensor *weight, size_
     }
 }
 
-simd_byte_weights *simd_pack_bytes(const simd_narrow_routines *routines, const tn_tensor *weight,
+const simd_byte_routines *simd_byte_routines_for(const tn_tensor *weight) {
+    const uint8_t *data = weight->data, flip = simd_flip_to_unsigned(weight->dtype);
+    const size_t count = (size_t)tn_element_count(weight);
+    uint8_t least = SIMD_SIGN_BIT, most = SIMD_SIGN_BIT;
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t value = data[i] ^ flip;
+        least = value < least ? value : least;
+        most = value > most ? value : most;
+    }
+    return simd_byte_isa((int)simd_max(SIMD_SIGN_BIT - least, most - SIMD_SIGN_BIT));
+}
+
+simd_byte_weights *simd_pack_bytes(const simd_byte_routines *routines, const tn_tensor *weight,
                                    size_t taps, const tn_tensor parameters[2]) {
     const size_t columns = (size_t)weight->dims[taps ? 0 : 1];
     const size_t depth = (size_t)tn_element_count(weight) / columns;

@@ -18,7 +18,7 @@ simd_byte_format simd_format_of(const tn_tensor parameters[2]);
 
 /* One allocation, for tn_free. */
 typedef struct simd_byte_weights {
-    const simd_narrow_routines *routines;
+    const simd_byte_routines *routines;
     size_t bytes, depth, columns;
     bool has_zeros;
     int32_t *sums, *zeros;
@@ -26,9 +26,11 @@ typedef struct simd_byte_weights {
     int8_t *panels;
 } simd_byte_weights;
 
+/* The fastest routines that are exact for this weight. */
+const simd_byte_routines *simd_byte_routines_for(const tn_tensor *weight);
 /* The weight is [depth, columns] if `taps` is 0, else [columns, channels, taps]. `parameters` are
  * its scale and zero, each one number or one a column. NULL if memory is short. */
-simd_byte_weights *simd_pack_bytes(const simd_narrow_routines *routines, const tn_tensor *weight,
+simd_byte_weights *simd_pack_bytes(const simd_byte_routines *routines, const tn_tensor *weight,
                                    size_t taps, const tn_tensor parameters[2]);
 
 typedef struct simd_byte_gemm {

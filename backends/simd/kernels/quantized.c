@@ -51,8 +51,9 @@ static const char *supports_conv(const tn_launch *launch) {
 
 static tenon_status create_product(tn_launch *launch) {
     const tn_tensor *inputs = launch->call.inputs;
-    simd_byte_weights *packed = simd_pack_bytes(simd_narrow_isa(), &inputs[TN_PRODUCT_WEIGHT],
-                                                taps_of(launch), &inputs[TN_PRODUCT_WEIGHT_SCALE]);
+    simd_byte_weights *packed = simd_pack_bytes(simd_byte_routines_for(&inputs[TN_PRODUCT_WEIGHT]),
+                                                &inputs[TN_PRODUCT_WEIGHT], taps_of(launch),
+                                                &inputs[TN_PRODUCT_WEIGHT_SCALE]);
     TN_TRY_ALLOC(launch->state = packed);
     launch->state_bytes = packed->bytes;
     launch->absorbed_inputs = TN_INPUT(TN_PRODUCT_WEIGHT);

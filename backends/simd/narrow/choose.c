@@ -1,14 +1,31 @@
 #include "backends/simd/narrow/routines.h"
 #include "runtime/base/cpu.h"
 
-const simd_narrow_routines *simd_narrow_isa(void) {
-#if defined(__x86_64__) && defined(__GNUC__)
-    if (tn_allowed_isa() == TN_ISA_AVX512)
-        return __builtin_cpu_supports("avx512vnni") ? &simd_narrow_vnni : &simd_narrow_avx512;
-#endif
 #if defined(__x86_64__) || defined(_M_X64)
-    return &simd_narrow_avx2;
-#else
-    return NULL;
-#endif
+
+const simd_narrow_routines *simd_narrow_isa(void) {
+    return tn_allowed_isa() == TN_ISA_AVX512 ? &simd_narrow_avx512 : &simd_narrow_avx2;
 }
+
+const simd_byte_routines *simd_byte_isa(int largest) {
+    if (tn_allowed_isa() != TN_ISA_AVX512)
+        return 2 * UINT8_MAX * largest <= INT16_MAX ? &simd_bytes_small_avx2 : &simd_bytes_avx2;
+#ifdef __GNUC__
+    if (__builtin_cpu_supports("avx512vnni"))
+        return &simd_bytes_vnni;
+#endif
+    return &simd_bytes_avx512;
+}
+
+#else
+
+const simd_narrow_routines *simd_narrow_isa(void) {
+    return NULL;
+}
+
+const simd_byte_routines *simd_byte_isa(int largest) {
+    (void)largest;
+    return NULL;
+}
+
+#endif

@@ -12,16 +12,33 @@ VEC_INLINE ivec load_weights(const int8_t *from) {
     return GROUP == 4 ? ivec_load(from) : VEC_INTRINSIC(cvtepi8_epi16)(LOAD_HALF(from));
 }
 
+/* Adds neighbouring 16-bit values. A tile leaves no register for the ones. */
+VEC_INLINE ivec add_pairs(ivec x) {
+#if defined(__GNUC__) && VEC_LANES == 8
+    static const ivec ones = {0x1000100010001, 0x1000100010001, 0x1000100010001, 0x1000100010001};
+    __asm__("vpmaddwd %1, %0, %0" : "+x"(x) : "m"(ones));
+    return x;
+#else
+    return VEC_INTRINSIC(madd_epi16)(x, VEC_INTRINSIC(set1_epi16)(1));
+#endif
+}
+
 /* Given intrinsics, GCC copies every sum to another register and back in each step. */
 VEC_INLINE ivec add_products(ivec sums, ivec x, ivec weights) {
-#if defined(__GNUC__) && GROUP == 4
+#if GROUP == 4 && VEC_LANES == 16
+#ifdef __GNUC__
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(weights));
-#elif defined(__GNUC__)
-    __asm__("vpaddd %1, %0, %0" : "+v"(sums) : "v"(VEC_INTRINSIC(madd_epi16)(x, weights)));
-#elif GROUP == 4
-    sums = _mm512_dpbusd_epi32(sums, x, weights);
 #else
-    sums = ivec_add(sums, VEC_INTRINSIC(madd_epi16)(x, weights));
+    sums = _mm512_dpbusd_epi32(sums, x, weights);
+#endif
+#else
+    const ivec products = GROUP == 4 ? add_pairs(VEC_INTRINSIC(maddubs_epi16)(x, weights))
+                                     : VEC_INTRINSIC(madd_epi16)(x, weights);
+#ifdef __GNUC__
+    __asm__ volatile("vpaddd %1, %0, %0" : "+v"(sums) : "v"(products));
+#else
+    sums = ivec_add(sums, products);
+#endif
 #endif
     return sums;
 }
@@ -145,5 +162,11 @@ static int32_t sum_row(const int32_t *row, size_t words) {
         sum += bytes[i];
     return sum;
 }
+
+const simd_byte_routines TABLE = {.panel_width = PANEL_WIDTH,
+                                  .group = GROUP,
+                                  .multiply = multiply_bytes,
+                                  .make_row = make_row,
+                                  .sum_row = sum_row};
 
 #endif

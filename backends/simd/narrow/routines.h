@@ -48,7 +48,7 @@ typedef struct simd_nibble_block {
     size_t depth;
 } simd_nibble_block;
 
-typedef struct simd_narrow_routines {
+typedef struct simd_byte_routines {
     size_t panel_width;
     size_t group; /* 4 where bytes are multiplied as such, 2 where they are widened first */
 
@@ -56,6 +56,10 @@ typedef struct simd_narrow_routines {
     /* Makes a row of a product from `count` bytes, which is a multiple of 4. */
     void (*make_row)(const uint8_t *bytes, size_t count, uint8_t flip, int32_t *row);
     int32_t (*sum_row)(const int32_t *row, size_t words);
+} simd_byte_routines;
+
+typedef struct simd_narrow_routines {
+    size_t panel_width;
 
     /* sums[panel_width] += x * block */
     void (*multiply_nibbles)(const simd_nibble_block *block, const float *x, float *sums);
@@ -73,9 +77,13 @@ typedef struct simd_narrow_routines {
     void (*from_bfloat16)(const void *in, size_t count, simd_byte_format format, void *out);
 } simd_narrow_routines;
 
-extern const simd_narrow_routines simd_narrow_avx2, simd_narrow_avx512, simd_narrow_vnni;
+extern const simd_narrow_routines simd_narrow_avx2, simd_narrow_avx512;
+extern const simd_byte_routines simd_bytes_avx2, simd_bytes_small_avx2, simd_bytes_avx512,
+    simd_bytes_vnni;
 
 /* The best that the CPU and TENON_MAX_ISA allow, once the backend has started. */
 const simd_narrow_routines *simd_narrow_isa(void);
+/* The same for products of bytes whose weights lie within `largest` of 0. */
+const simd_byte_routines *simd_byte_isa(int largest);
 
 #endif

@@ -1,14 +1,9 @@
 /* Builds the table for the instruction set that the including file describes. */
 #include "backends/simd/narrow/convert.h"
-#include "backends/simd/narrow/multiply.h"
 #include "backends/simd/narrow/nibbles.h"
 
 const simd_narrow_routines TABLE = {
     .panel_width = PANEL_WIDTH,
-    .group = GROUP,
-    .multiply = multiply_bytes,
-    .make_row = make_row,
-    .sum_row = sum_row,
     .multiply_nibbles = multiply_nibbles,
     .expand_nibbles = expand_nibbles,
     .widen_range = widen_range,

@@ -51,6 +51,8 @@ VEC_INLINE void start_tile(int rows, int vectors, const simd_product *product, s
         for (int r = 0; r < SIMD_TILE_ROWS; r++)
             sums[r * vectors + v] = r < rows ? bias : vec_zero();
     }
+    if (rows == 1)
+        return;
     prefetch_tile(rows, vectors, product->out, first_row, product->out_stride);
     if (product->epilogue.residual && product->epilogue.residual != product->out)
         prefetch_tile(rows, vectors, product->epilogue.residual, first_row, product->out_stride);
@@ -67,7 +69,7 @@ VEC_INLINE void multiply_step(int rows, int vectors, const float *const *a, size
         const vec x = vec_set(a[r][k]);
         VEC_UNROLL
         for (int v = 0; v < vectors; v++)
-            sums[r * vectors + v] = vec_fma(x, b[v], sums[r * vectors + v]);
+            sums[r * vectors + v] = vec_accumulate(x, b[v], sums[r * vectors + v]);
     }
 }
 
@@ -162,6 +164,18 @@ VEC_INLINE void multiply_tile(int rows, int vectors, const simd_product *product
 
 EACH_TILE(DEFINE_TILE)
 
+/* The usual tiles in one loop: a shallow product would spend as long between calls as in them.
+ * AVX-512's tiles are twice as long, and this loop would cost them a register. */
+static void multiply_whole_tiles(const simd_product *given, size_t count, tile_place *place) {
+    simd_product product = *given;
+    tile_place at = *place;
+    product.columns = (size_t)PANEL_VECTORS * VEC_LANES;
+    product.segments = 1;
+    for (size_t i = 0; i < count; i++, at.first_row += SIMD_TILE_ROWS)
+        multiply_tile(SIMD_TILE_ROWS, PANEL_VECTORS, &product, &at);
+    *place = at;
+}
+
 static void (*const tiles[])(const simd_product *, tile_place *) = {EACH_TILE(NAME_TILE)};
 
 /* Paces the prefetches so that they end when the product does. */
@@ -173,8 +187,7 @@ static size_t prefetch_step(const simd_product *product, size_t tile_count, size
     return simd_min(simd_divide_up(bytes, rounds * vectors), CACHE_LINE);
 }
 
-static void multiply(const simd_product *product) {
-    const size_t vectors = simd_divide_up(product->columns, VEC_LANES);
+static void multiply_rows(const simd_product *product, size_t vectors) {
     const size_t tile_count = simd_divide_up(product->row_count, SIMD_TILE_ROWS);
     /* Tiles of nearly equal height: a last one of a row or two would wait on memory. */
     const size_t height = product->row_count / tile_count;
@@ -185,13 +198,31 @@ static void multiply(const simd_product *product) {
     if (tile_count <= MOST_TILES_BOUND_BY_MEMORY)
         at = (tile_place){.ahead_step = step,
                           .ahead_gap = product->ahead_count * sizeof(float) / vectors};
-    for (size_t i = 0; i < tile_count; i++) {
+    size_t i = 0;
+    if (VEC_LANES == 8 && product->columns == (size_t)PANEL_VECTORS * VEC_LANES &&
+        product->segments == 1 && height + 1 >= SIMD_TILE_ROWS) {
+        i = height == SIMD_TILE_ROWS ? tile_count : taller;
+        multiply_whole_tiles(product, i, &at);
+        activate_results(&product->epilogue, product->out, at.first_row, product->columns,
+                         product->out_stride);
+    }
+    for (; i < tile_count; i++) {
         const size_t rows = height + (i < taller);
         tiles[(vectors - 1) * SIMD_TILE_ROWS + rows - 1](product, &at);
         activate_results(&product->epilogue, product->out + at.first_row * product->out_stride,
                          rows, product->columns, product->out_stride);
         at.first_row += rows;
     }
+}
+
+static void multiply(const simd_product *product) {
+    const size_t vectors = simd_divide_up(product->columns, VEC_LANES);
+    if (product->row_count > 1) {
+        multiply_rows(product, vectors);
+        return;
+    }
+    tiles[(vectors - 1) * SIMD_TILE_ROWS](product, &(tile_place){0});
+    activate_results(&product->epilogue, product->out, 1, product->columns, 0);
 }
 
 #endif

@@ -1,7 +1,7 @@
-/* 16 registers: a tile of 6 x 2 sums, whose panel stays in the first-level cache. */
+/* 16 registers: a tile of 6 x 2 sums. */
 #define TABLE simd_routines_avx2
 #define VEC_LANES 8
 #define PANEL_VECTORS 2
-#define PANEL_DEPTH 384
+#define PANEL_DEPTH 768
 
 #include "backends/simd/vector/table.h"

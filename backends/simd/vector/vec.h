@@ -70,6 +70,16 @@ VEC_INLINE vec vec_fma(vec a, vec b, vec c) {
     return VEC_INTRINSIC(fmadd_ps)(a, b, c);
 }
 
+/* The same for a running sum. Left to itself, GCC spills sums from AVX2's 16 registers. */
+VEC_INLINE vec vec_accumulate(vec a, vec b, vec sum) {
+#if defined(__GNUC__) && VEC_LANES == 8
+    __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
+    return sum;
+#else
+    return vec_fma(a, b, sum);
+#endif
+}
+
 /* The instructions return their second operand if either is NaN, so a NaN in x survives. */
 VEC_INLINE vec vec_at_least(vec x, vec low) {
     return VEC_INTRINSIC(max_ps)(low, x);
@@ -105,7 +115,7 @@ VEC_INLINE void vec_store_some(float *to, size_t count, vec x) {
     if (count >= VEC_LANES)
         vec_store(to, x);
     else
-        vec_store_masked(to, vec_first(count), x);
+        vec_store_first(to, count, x);
 }
 
 /* The same, for code that uses one `count` many times: with AVX-512, a mask then beats a branch. */
@@ -117,7 +127,7 @@ VEC_INLINE vec vec_load_edge(const float *from, size_t count) {
 
 VEC_INLINE void vec_store_edge(float *to, size_t count, vec x) {
     if (VEC_LANES == 16)
-        vec_store_masked(to, vec_first(count < VEC_LANES ? count : VEC_LANES), x);
+        vec_store_first(to, count < VEC_LANES ? count : VEC_LANES, x);
     else
         vec_store_some(to, count, x);
 }

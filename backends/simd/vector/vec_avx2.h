@@ -30,8 +30,19 @@ VEC_INLINE vec vec_load_masked(const float *from, vec_mask mask, vec fill) {
     return vec_select(mask, _mm256_maskload_ps(from, _mm256_castps_si256(mask)), fill);
 }
 
-VEC_INLINE void vec_store_masked(float *to, vec_mask mask, vec x) {
-    _mm256_maskstore_ps(to, _mm256_castps_si256(mask), x);
+/* A masked store takes AMD's processors a dozen cycles. */
+VEC_INLINE void vec_store_first(float *to, size_t count, vec x) {
+    __m128 rest = _mm256_castps256_ps128(x);
+    if (count & 4) {
+        _mm_storeu_ps(to, rest);
+        rest = _mm256_extractf128_ps(x, 1);
+    }
+    if (count & 2) {
+        _mm_storeu_si64(to + (count & 4), _mm_castps_si128(rest));
+        rest = _mm_movehl_ps(rest, rest);
+    }
+    if (count & 1)
+        _mm_store_ss(to + (count & 6), rest);
 }
 
 VEC_INLINE vec vec_abs(vec x) {

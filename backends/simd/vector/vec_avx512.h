@@ -29,8 +29,8 @@ VEC_INLINE vec vec_load_masked(const float *from, vec_mask mask, vec fill) {
     return _mm512_mask_loadu_ps(fill, mask, from);
 }
 
-VEC_INLINE void vec_store_masked(float *to, vec_mask mask, vec x) {
-    _mm512_mask_storeu_ps(to, mask, x);
+VEC_INLINE void vec_store_first(float *to, size_t count, vec x) {
+    _mm512_mask_storeu_ps(to, vec_first(count), x);
 }
 
 VEC_INLINE vec vec_abs(vec x) {

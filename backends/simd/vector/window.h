@@ -6,7 +6,11 @@
 
 #include <math.h>
 
-enum { WINDOW_GROUP = 8 }; /* the most sums that advance together */
+enum {
+    WINDOW_GROUP = 8, /* the most sums that advance together */
+    STRIP_PIXELS = 7, /* which leaves registers for the weights, and divides the usual widths */
+    WIDEST_STRIP_KERNEL = 5,
+};
 
 /* The taps of a window that fall inside the image, along one axis. */
 typedef struct tap_range {
@@ -77,11 +81,85 @@ VEC_INLINE void slide_run(bool pool, int pixels, const simd_window_row *row, con
         slide_group(pool, pixels, 1, row, run, channel, row->channels - channel);
 }
 
+/* Neighbouring windows overlap, so a strip of them loads each value once. Its first and last
+ * `kernel / 2` columns may be padding. */
+typedef struct strip {
+    size_t pixel;
+    size_t first, end; /* of its columns, those inside the image */
+} strip;
+
+VEC_INLINE void convolve_strip_vector(int kernel, int stride, const simd_window_row *row,
+                                      tap_range y, strip at, size_t channel, size_t count) {
+    const int span = (STRIP_PIXELS - 1) * stride + kernel;
+    const size_t channels = row->channels;
+    const size_t left = at.pixel * (size_t)stride - row->x.pad; /* wraps before the image */
+    vec results[STRIP_PIXELS];
+    VEC_UNROLL
+    for (int i = 0; i < STRIP_PIXELS; i++)
+        results[i] = load_bias(&row->epilogue, channel, count);
+    for (size_t line = 0; line < y.count; line++) {
+        const float *taps = row->weights + (y.first + line) * (size_t)kernel * channels + channel;
+        size_t from =
+            ((y.position + line * row->y.dilation) * row->x.input + left) * channels + channel;
+        vec weights[WIDEST_STRIP_KERNEL];
+        VEC_UNROLL
+        for (int tap = 0; tap < kernel; tap++)
+            weights[tap] = vec_load_some(taps + (size_t)tap * channels, count);
+        VEC_UNROLL
+        for (int column = 0; column < span; column++, from += channels) {
+            if ((column < kernel / 2 && (size_t)column < at.first) ||
+                (column >= span - kernel / 2 && (size_t)column >= at.end))
+                continue;
+            const vec value = vec_load_some(row->image + from, count);
+            VEC_UNROLL
+            for (int i = 0; i < STRIP_PIXELS; i++) {
+                const int tap = column - i * stride;
+                if (tap >= 0 && tap < kernel)
+                    results[i] = vec_accumulate(value, weights[tap], results[i]);
+            }
+        }
+    }
+    store_results(&row->epilogue,
+                  (result_block){STRIP_PIXELS, 1, count, at.pixel * channels + channel, channels},
+                  results, row->out);
+}
+
+/* Returns how many pixels it made, from the start of the row. */
+VEC_INLINE size_t convolve_strips(int kernel, int stride, simd_window_row row) {
+    const size_t span = (size_t)(STRIP_PIXELS - 1) * (size_t)stride + (size_t)kernel;
+    const size_t border = (size_t)kernel / 2;
+    const tap_range y = taps_inside(&row.y, row.row);
+    strip at = {0, row.x.pad, 0};
+    for (; at.pixel + STRIP_PIXELS <= row.x.output; at.pixel += STRIP_PIXELS, at.first = 0) {
+        const size_t start = at.pixel * (size_t)stride;
+        if (at.first > border || start + span - border > row.x.pad + row.x.input)
+            break;
+        at.end = row.x.pad + row.x.input - start;
+        size_t channel = 0;
+        for (; channel + VEC_LANES <= row.channels; channel += VEC_LANES)
+            convolve_strip_vector(kernel, stride, &row, y, at, channel, VEC_LANES);
+        if (channel < row.channels)
+            convolve_strip_vector(kernel, stride, &row, y, at, channel, row.channels - channel);
+    }
+    return at.pixel;
+}
+
+static size_t convolve_usual_strips(const simd_window_row *row) {
+    const simd_axis *x = &row->x;
+    if (x->dilation != 1 || x->stride > 2)
+        return 0;
+    if (x->kernel == 3)
+        return x->stride == 1 ? convolve_strips(3, 1, *row) : convolve_strips(3, 2, *row);
+    if (x->kernel == 5)
+        return x->stride == 1 ? convolve_strips(5, 1, *row) : convolve_strips(5, 2, *row);
+    return 0;
+}
+
 VEC_INLINE void slide_row(bool pool, const simd_window_row *row) {
     enum { RUN = 4 };
     const size_t channels = row->channels;
     const tap_range y = taps_inside(&row->y, row->row);
-    for (size_t pixel = 0; pixel < row->x.output;) {
+    for (size_t pixel = pool ? 0 : convolve_usual_strips(row); pixel < row->x.output;) {
         const tap_range x = taps_inside(&row->x, pixel);
         const pixel_run run = {
             row->image + (y.position * row->x.input + x.position) * channels,
