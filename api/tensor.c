@@ -57,7 +57,8 @@ tenon_status tenon_tensor_load_memory(const void *bytes, size_t size, tenon_tens
         TN_REQUIRE(bytes);
     tn_graph holder = {0};
     int value;
-    tenon_status status = tn_onnx_import_tensor(bytes, size, &holder, &value);
+    tenon_status status;
+    TN_IN_STANDARD_FLOATS(status = tn_onnx_import_tensor(bytes, size, &holder, &value));
     if (status == TENON_OK) {
         const tn_tensor *read = tn_graph_tensor(&holder, value);
         status = tenon_tensor_create(read->dtype, read->rank, read->dims, read->data, tensor);
