@@ -12,7 +12,7 @@
 #include "ops/spell.h"
 #include "ops/window/window.h"
 
-enum { MOST_OPERANDS = 64 };
+enum { MOST_OPERANDS = 64, MANY_CHANNELS = 8 };
 
 static tn_perm to_last(int rank) {
     tn_perm perm = tn_perm_identity(rank);
@@ -70,11 +70,19 @@ static void move_conv(tn_rewriter *rewriter, const tn_node *node) {
         replace_transposed(rewriter, result, to_first(rank));
 }
 
+/* Pooling works along the channels, so with many of them it repays transposes of its own. */
+static bool has_many_channels(const tn_tensor *image) {
+    return image->dtype == TENON_FLOAT32 && image->rank == 4 && image->dims[1] >= MANY_CHANNELS;
+}
+
 static void sink_through_pool(tn_rewriter *rewriter, const tn_node *node) {
     tn_draft pool = tn_draft_of(node);
     tn_attr *channels_last = &pool.attrs[TN_POOL_WINDOW + TN_WINDOW_CHANNELS_LAST];
     int rank = rank_of(rewriter, node->inputs[0]);
-    if (channels_last->i || node->output_count != 1 || !was_last(rewriter, node->inputs[0], rank))
+    if (channels_last->i || node->output_count != 1)
+        return;
+    if (!was_last(rewriter, node->inputs[0], rank) &&
+        !has_many_channels(tn_known(rewriter, node->inputs[0])))
         return;
     channels_last->i = 1;
     pool.inputs[0] = emit_last(rewriter, node->inputs[0], rank);

@@ -41,6 +41,8 @@ const kernel_case elementwise_cases[] = {
     {"pow", "[3,37] int64[3,1]=3,0,-1"},
     {"mod fmod prelu", "[3,17] [17]", .dtypes = TN_FLOAT32_ONLY | TN_DTYPE_BIT(TENON_INT32)},
     {"and or xor equal", "bool[3,1,5] bool[4,5]"},
+    {"and or xor", "bool[37,1] bool[3,1,41]"},
+    {"and or xor", "bool[2,70] bool[]"},
     {"bitwise_and bitwise_or bitwise_xor shift_left shift_right", "[3,7] [7]",
      .dtypes = TN_UNSIGNED_DTYPES},
 

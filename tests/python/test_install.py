@@ -8,6 +8,7 @@ import subprocess
 
 import numpy as np
 import onnx
+import pkgconf
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
@@ -68,7 +69,9 @@ def needs_shared_tenon(program):
 
 def pkg_config(prefix, *options):
     folder = str(prefix / "lib/pkgconfig")
-    return shlex.split(output_of("pkg-config", *options, "tenon", PKG_CONFIG_PATH=folder))
+    return shlex.split(
+        output_of(pkgconf.get_executable(), *options, "tenon", PKG_CONFIG_PATH=folder)
+    )
 
 
 def build_project(source, folder, *options):

@@ -1,10 +1,10 @@
-/* Comparisons, and casts of masks and of bytes to float32. */
+/* Comparisons, logic, and casts of masks and of bytes to float32. */
 #include "backends/simd/algorithms/walk.h"
 #include "backends/simd/kernels/kernels.h"
 
 enum { LESS = 1, EQUAL = 2, GREATER = 4 };
 
-static tenon_status prepare_comparison(tn_launch *launch) {
+static tenon_status prepare_broadcast(tn_launch *launch) {
     const tn_call *call = &launch->call;
     *(simd_walk *)launch->plan = simd_walk_broadcast(&call->outputs[0], call->inputs, 2);
     return TENON_OK;
@@ -41,6 +41,37 @@ static tenon_status run_comparison(tn_launch *launch) {
     return TENON_OK;
 }
 
+/* A logic row's variant has bit n set if the result is true when n of the operands are. */
+enum { ONE_TRUE = 2, BOTH_TRUE = 4 };
+
+static void combine_row(const uint8_t *a, const uint8_t *b, bool b_repeats, int truth, size_t count,
+                        uint8_t *out) {
+    const bool one = truth & ONE_TRUE, both = truth & BOTH_TRUE;
+    for (size_t i = 0; i < count; i++) {
+        const bool x = a[i], y = b[b_repeats ? 0 : i];
+        out[i] = (uint8_t)(((x ^ y) & one) | (x & y & both));
+    }
+}
+
+static void combine_block(const void *argument, const simd_walk_block *block) {
+    const tn_launch *launch = argument;
+    const tn_tensor *inputs = launch->call.inputs;
+    const int64_t (*strides)[TN_MAX_RANK] = block->walk->strides;
+    const int a = strides[0][SIMD_WALK_COLUMN] ? 0 : 1, b = 1 - a;
+    uint8_t *out = (uint8_t *)launch->call.outputs[0].data + block->out;
+    for (size_t row = 0; row < block->rows; row++, out += block->columns) {
+        const int64_t left = block->inputs[a] + (int64_t)row * strides[a][SIMD_WALK_ROW];
+        const int64_t right = block->inputs[b] + (int64_t)row * strides[b][SIMD_WALK_ROW];
+        combine_row((const uint8_t *)inputs[a].data + left, (const uint8_t *)inputs[b].data + right,
+                    !strides[b][SIMD_WALK_COLUMN], launch->kernel->variant, block->columns, out);
+    }
+}
+
+static tenon_status run_logic(tn_launch *launch) {
+    simd_walk_run(launch->plan, launch->threads, combine_block, launch);
+    return TENON_OK;
+}
+
 static const char *supports_cast(const tn_launch *launch) {
     return launch->call.outputs[0].dtype == TENON_FLOAT32 ? NULL : "it casts to float32 only";
 }
@@ -64,8 +95,16 @@ static tenon_status run_cast(tn_launch *launch) {
      .dtypes = TN_FLOAT32_ONLY | TN_DTYPE_BIT(TENON_INT32),                                        \
      .variant = (outcomes),                                                                        \
      .plan_bytes = sizeof(simd_walk),                                                              \
-     .prepare = prepare_comparison,                                                                \
+     .prepare = prepare_broadcast,                                                                 \
      .run = run_comparison}
+
+#define LOGIC(name, truth)                                                                         \
+    {.op = (name),                                                                                 \
+     .dtypes = TN_DTYPE_BIT(TENON_BOOL),                                                           \
+     .variant = (truth),                                                                           \
+     .plan_bytes = sizeof(simd_walk),                                                              \
+     .prepare = prepare_broadcast,                                                                 \
+     .run = run_logic}
 
 const tn_kernel simd_mask_kernels[] = {
     COMPARISON("equal", EQUAL),
@@ -73,6 +112,9 @@ const tn_kernel simd_mask_kernels[] = {
     COMPARISON("less_or_equal", LESS | EQUAL),
     COMPARISON("greater", GREATER),
     COMPARISON("greater_or_equal", GREATER | EQUAL),
+    LOGIC("and", BOTH_TRUE),
+    LOGIC("or", ONE_TRUE | BOTH_TRUE),
+    LOGIC("xor", ONE_TRUE),
     {.op = "cast",
      .dtypes = TN_DTYPE_BIT(TENON_BOOL) | TN_DTYPE_BIT(TENON_UINT8),
      .supports = supports_cast,
