@@ -9,6 +9,7 @@ VENV := .venv
 FULL_VENV := .deps/venv-full
 ONEDNN3 := .deps/onednn3
 ONEDNN_TESTS := $(patsubst %,tests/python/test_%.py,models fusions onnx_conformance run_check)
+RACE_TESTS := embedding/threads $(addprefix runtime/,fallback parallel placement run training)
 IN_CI := $(if $(filter true True 1,$(CI)),-DTENON_WERROR=ON -DTENON_REQUIRE_LIBRARIES=ON)
 
 # $(call build,FOLDER,CMAKE OPTIONS)
@@ -19,7 +20,7 @@ ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error --timeout 600
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all run test test-full test-c test-sanitize test-python test-onednn3 test-build \
-	test-gpu bench-gpu build-gpu bench lint format venv venv-full clean
+	test-fuzz test-races fuzz build-fuzz test-gpu bench-gpu build-gpu bench lint format venv venv-full clean
 
 all:
 	$(call build,$(BUILD))
@@ -27,9 +28,9 @@ all:
 run: all
 	$(BUILD)/bin/run_check
 
-test: test-c test-python test-sanitize lint
+test: test-c test-python test-sanitize test-fuzz lint
 
-test-full: test test-onednn3 venv-full
+test-full: test test-races test-onednn3 venv-full
 	TENON_BUILD_DIR=$(BUILD) $(FULL_VENV)/bin/python -m pytest -m full
 
 test-build: venv
@@ -45,6 +46,33 @@ test-sanitize:
 	$(call build,$(BUILD)/sanitize,-DTENON_BUILD_TESTS=ON -DTENON_SANITIZE=ON -DTENON_WERROR=ON \
 		-DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS_DEBUG="-O1 -g1" -DTENON_CUDA_ARCHITECTURES=80)
 	$(call ctest,$(BUILD)/sanitize)
+
+# libFuzzer and a ThreadSanitizer that understands OpenMP need clang. These builds have no plugins.
+WITH_CLANG := sh scripts/with_clang.sh
+# $(call build_with_clang,FOLDER,CMAKE OPTIONS,TARGETS)
+build_with_clang = $(WITH_CLANG) cmake -S . -B $(1) -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug \
+	-DTENON_BUILD_TESTS=ON -DTENON_WERROR=ON -DTENON_WITH_CUDA=OFF -DTENON_WITH_MPI=OFF \
+	-DTENON_WITH_ONEDNN=OFF -DTENON_WITH_OPENBLAS=OFF $(2) $(CMAKE_ARGS) && \
+	$(WITH_CLANG) cmake --build $(1) --parallel $(JOBS) --target $(3)
+FUZZ = TENON_BUILD_DIR=$(BUILD) PYTHONPATH=$(BUILD)/python $(WITH_CLANG) \
+	$(VENV)/bin/python tests/python/fuzz.py $(BUILD)/fuzz
+FUZZ_ARGS ?= --minutes 15
+
+build-fuzz: test-build
+	$(call build_with_clang,$(BUILD)/fuzz,-DTENON_SANITIZE=ON -DTENON_FUZZ=ON \
+		-DCMAKE_C_FLAGS_DEBUG="-O1 -g1",tenon_fuzzers)
+
+test-fuzz: build-fuzz
+	$(FUZZ)
+
+fuzz: build-fuzz
+	$(FUZZ) $(FUZZ_ARGS)
+
+test-races:
+	$(call build_with_clang,$(BUILD)/races,-DCMAKE_C_FLAGS=-fsanitize=thread \
+		-DCMAKE_C_FLAGS_DEBUG="-O1 -g1",$(subst /,_,$(RACE_TESTS:%=test_%)))
+	TSAN_OPTIONS="ignore_noninstrumented_modules=1 halt_on_error=1" \
+		$(WITH_CLANG) $(call ctest,$(BUILD)/races) -R '^($(subst $() ,|,$(RACE_TESTS)))$$'
 
 test-onednn3: venv
 	sh scripts/make_venv.sh $(ONEDNN3) requirements/onednn3.txt

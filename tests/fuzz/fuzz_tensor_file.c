@@ -1,7 +1,7 @@
 /* Reads the bytes as an input file, for inputs of several dtypes and shapes. */
+#include "tests/fuzz/harness.h"
 #include "tools/tenon/tensor_file.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #define OPEN TENON_DYNAMIC
@@ -17,13 +17,6 @@ static const struct input {
     {TENON_UINT64, 3, {OPEN, OPEN, 3}}, {TENON_BOOL, 0, {0}},
 };
 
-static void require(bool condition) {
-    if (!condition)
-        abort();
-}
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     for (size_t i = 0; i < sizeof inputs / sizeof *inputs; i++) {
         const tenon_value_info wanted = {sizeof wanted,  "x", inputs[i].dtype, inputs[i].rank,
@@ -31,9 +24,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         tenon_tensor *tensor;
         remark said;
         if (parse_tensor_file("file", (bytes){data, size}, &wanted, &tensor, &said))
-            require(tenon_tensor_dtype(tensor) == wanted.dtype);
+            EXPECT(tenon_tensor_dtype(tensor) == wanted.dtype);
         else
-            require(!tensor && strncmp(said.text, "file: ", 6) == 0 && said.text[6]);
+            EXPECT(!tensor && strncmp(said.text, "file: ", 6) == 0 && said.text[6]);
         tenon_tensor_free(tensor);
     }
     return 0;
