@@ -46,7 +46,7 @@ static const tn_attr_spec reduce_attrs[] = {
 
 #define REDUCTION(op, accepted, rule)                                                              \
     const tn_op tn_op_##op = {.name = #op,                                                         \
-                              .input_names = "x,axes",                                             \
+                              .input_names = "x,computed_axes",                                    \
                               .min_inputs = 1,                                                     \
                               .max_inputs = 2,                                                     \
                               TN_ATTRS(reduce_attrs),                                              \

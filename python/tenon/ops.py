@@ -24,6 +24,13 @@ if TYPE_CHECKING:
     from ._graph import Attributes
 
 
+def _describe_attribute(entry: dict[str, Any]) -> str:
+    if entry["required"]:
+        return f"{entry['name']}=..."
+    default = entry["default"]
+    return entry["name"] + (f"={default:g}" if isinstance(default, float) else f"={default!r}")
+
+
 class _Op:
     def __init__(self, record: dict[str, Any]) -> None:
         self._record = record
@@ -119,10 +126,7 @@ class _Op:
         return numbers.astype(np.int64 if whole else np.float64)
 
     def __repr__(self) -> str:
-        attributes = [
-            f"{entry['name']}={'...' if entry['required'] else repr(entry['default'])}"
-            for entry in self._record["attributes"]
-        ]
+        attributes = map(_describe_attribute, self._record["attributes"])
         return f"{self._name}({', '.join([*self._record['inputs'], *attributes])})"
 
 

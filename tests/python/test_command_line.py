@@ -5,6 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper
 
 import tenon
 import tiny_models
@@ -47,7 +48,7 @@ def test_run_summarises_and_saves(cli, tmp_path):
         ("run layer.onnx --place multiply", "multiply"),
         ("run layer.onnx --memory-limit lots", "lots"),
         ("run layer.onnx --shape x=2by4", "2by4"),
-        ("run layer.onnx --input x.npy", "NAME=FILE"),
+        ("run layer.onnx --input x=", "NAME=FILE"),
         ("run layer.onnx --input x=x.npy --input x=x.npy", "twice"),
         ("run layer.onnx --input x=x.npy --shape x=3x4", "[2, 4]"),
         ("plan layer.onnx --json --dot", "only one"),
@@ -186,3 +187,25 @@ def test_seeded_inputs_suit_their_names_and_share_named_sizes(cli, tmp_path):
     np.testing.assert_array_equal(positions, [range(30)] * 2)
     assert pixels.shape == (2, 1, 50)
     assert 0 <= pixels.min() < 0.2 < 0.8 < pixels.max() <= 1
+
+
+def test_the_only_input_needs_no_name(cli, tmp_path):
+    np.savez(tmp_path / "x.npz", X)
+    for name in ("x.npy", "x.npz"):
+        cli("run", "layer.onnx", "--input", name, "--output-dir", name[2:])
+        np.testing.assert_array_equal(np.load(tmp_path / name[2:] / "product.npy"), X @ WEIGHT)
+
+
+def test_a_run_that_fails_on_guessed_sizes_points_to_the_shape_flag(cli, tmp_path):
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, 1, "length"])
+    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, None)
+    pool = helper.make_node("MaxPool", ["x"], ["y"], kernel_shape=[3])
+    model = helper.make_model(helper.make_graph([pool], "pool", [x], [y]))
+    (tmp_path / "pool.onnx").write_bytes(model.SerializeToString())
+    assert "--shape" in cli("run", "pool.onnx", status=1).stderr
+    assert "--shape" not in cli("run", "pool.onnx", "--shape=x=1x1x2", status=1).stderr
+
+
+def test_a_misspelt_variable_is_wrong_usage_for_devices(cli, monkeypatch):
+    monkeypatch.setenv("TENON_CPU_DEVICES", "two")
+    assert "TENON_CPU_DEVICES" in cli("devices", status=2).stderr

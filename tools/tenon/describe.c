@@ -126,6 +126,8 @@ int devices_command(int argc, char **argv) {
     exit_status status;
     if (!parse_command_line(&line, argc, argv, &status))
         return status;
+    if (tenon_options_check(NULL))
+        return complain(STATUS_USAGE, "%s", tenon_last_error());
     tenon_format format = json ? TENON_FORMAT_JSON : TENON_FORMAT_TEXT;
     char *text = NULL;
     return print_document(tenon_devices_describe(format, &text), format, &text);

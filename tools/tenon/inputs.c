@@ -105,17 +105,20 @@ static exit_status read_input(session *state, const char *argument) {
     size_t index = 0, size;
     const char *path = match_input(state, argument, &index);
     bool is_archive = !path && names_archive(argument);
-    if (is_archive)
+    if (is_archive || (state->input_count == 1 && !strchr(argument, '=')))
         path = argument;
     if (!path && strchr(argument, '='))
         return reject_name(state, argument);
     if (!path || !*path)
-        return complain(STATUS_USAGE, "--input takes NAME=FILE or FILE.npz, not \"%s\"", argument);
+        return complain(STATUS_USAGE,
+                        "--input takes NAME=FILE, not \"%s\"; `tenon inspect` lists the names",
+                        argument);
     unsigned char *data;
     exit_status status = read_whole_file(path, &data, &size);
     if (!status)
-        status = is_archive ? parse_archive(state, path, (bytes){data, size})
-                            : parse_input(state, index, path, (bytes){data, size});
+        status = is_archive && state->input_count != 1
+                     ? parse_archive(state, path, (bytes){data, size})
+                     : parse_input(state, index, path, (bytes){data, size});
     free(data);
     return status;
 }
@@ -148,7 +151,7 @@ static exit_status apply_shape(session *state, const char *argument) {
 }
 
 /* The size that another input has along a dimension of this name, or else 1. */
-static int64_t size_of_dimension(const session *state, const char *name) {
+static int64_t size_of_dimension(session *state, const char *name) {
     for (size_t i = 0; name && i < state->input_count; i++) {
         tenon_value_info info = input_info(state, i);
         const tenon_tensor *tensor = state->inputs[i];
@@ -158,6 +161,7 @@ static int64_t size_of_dimension(const session *state, const char *name) {
             if (info.dim_names[axis] && strcmp(info.dim_names[axis], name) == 0)
                 return tenon_tensor_dims(tensor)[axis];
     }
+    state->guessed_a_size = true;
     return 1;
 }
 

@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 flag input_flag(session *state) {
-    return (flag){"--input", "NAME=FILE",
-                  "A .npy, .npz, .pb or CSV file, or FILE.npz alone; repeatable",
+    return (flag){"--input", "[NAME=]FILE",
+                  "A .npy, .npz, .pb or CSV file for an input; repeatable",
                   .list = &state->input_files};
 }
 
@@ -109,6 +109,12 @@ exit_status prepare_run(session *state) {
 
 exit_status run_once(session *state) {
     clear_tensors(state->outputs, state->output_count);
-    return check_call(tenon_run(state->context, state->inputs, state->input_count, state->outputs,
-                                state->output_count));
+    tenon_status ran = tenon_run(state->context, state->inputs, state->input_count, state->outputs,
+                                 state->output_count);
+    exit_status status = check_call(ran);
+    if (ran == TENON_INVALID_ARGUMENT && state->guessed_a_size)
+        complain(
+            status,
+            "sizes that the model leaves open were taken as 1; --shape NAME=1x128 gives others");
+    return status;
 }

@@ -13,6 +13,7 @@ typedef struct session {
     tenon_model *model;
     double load_seconds;
     bool profiled;
+    bool guessed_a_size;  /* of a seeded input */
     bool prints_document; /* so that nothing else may go to stdout */
     tenon_context *context;
     tenon_tensor **inputs, **outputs;
