@@ -20,7 +20,8 @@ ctest = ctest --test-dir $(1) --output-on-failure --no-tests=error --timeout 600
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 .PHONY: all run test test-full test-c test-sanitize test-python test-onednn3 test-build \
-	test-fuzz test-races fuzz build-fuzz test-gpu bench-gpu build-gpu bench lint format venv venv-full clean
+	test-fuzz test-races fuzz build-fuzz test-ports windows-zip test-gpu bench-gpu build-gpu \
+	bench lint format venv venv-full clean
 
 all:
 	$(call build,$(BUILD))
@@ -79,6 +80,24 @@ test-onednn3: venv
 	$(MAKE) test-c test-python run BUILD=$(BUILD)/onednn3 \
 		PYTEST_ARGS='$(ONEDNN_TESTS)' CMAKE_ARGS='$(CMAKE_ARGS) -DTENON_WITH_CUDA=OFF \
 		-DTENON_REQUIRE_LIBRARIES=ON -DTENON_ONEDNN_ROOT="$(abspath $(ONEDNN3))"'
+
+port_tools = PYTHON=$(VENV)/bin/python sh scripts/port_tools.sh .deps/ports
+# $(call cross_build,PLATFORM,CMAKE OPTIONS)
+cross_build = $(call build,$(BUILD)/$(1),--toolchain cmake/toolchains/$(1).cmake \
+	-DTENON_REQUIRE_LIBRARIES=ON $(2))
+PORT_TESTS := -DTENON_BUILD_TESTS=ON -DTENON_WERROR=ON
+
+windows-zip: venv
+	$(port_tools) mingw
+	$(call cross_build,windows)
+	cmake --build $(BUILD)/windows --target zip
+
+test-ports: all venv
+	$(port_tools) mingw wine qemu arm
+	$(call cross_build,arm,$(PORT_TESTS))
+	$(call cross_build,windows,$(PORT_TESTS))
+	cmake --build $(BUILD)/windows --target zip
+	TENON_BUILD_DIR=$(BUILD) $(VENV)/bin/python -m pytest tests/ports $(PYTEST_ARGS)
 
 bench: venv venv-full
 	$(call build,$(BUILD),-DPython_EXECUTABLE="$(abspath $(VENV))/bin/python")

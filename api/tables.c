@@ -54,7 +54,12 @@ static const struct tn_rewrite *const rewrites[] = {
 
 const tn_catalog tn_builtin_catalog = {families, rewrites, tn_lower_all_reduces};
 
+#ifdef _WIN32 /* The plugin is not built there. With no list of ops, no node reports its absence.  \
+               */
+#define onednn_ops NULL
+#else
 static const char *const onednn_ops[] = {"matmul", "fc", "conv", "max_pool", "average_pool", NULL};
+#endif
 static const char *const openblas_ops[] = {"matmul", "fc", "conv", NULL};
 
 static tn_backend_slot cpu_backends[] = {

@@ -70,7 +70,9 @@ function(tenon_add_library_plugin name)
     endif()
 endfunction()
 
-tenon_add_library_plugin(onednn HEADER oneapi/dnnl/dnnl.h LIBRARY dnnl PACKAGE libdnnl-dev)
+if(NOT WIN32)
+    tenon_add_library_plugin(onednn HEADER oneapi/dnnl/dnnl.h LIBRARY dnnl PACKAGE libdnnl-dev)
+endif()
 tenon_add_library_plugin(openblas HEADER openblas_config.h LIBRARY openblas scipy_openblas
     PACKAGE libopenblas-openmp-dev SUFFIXES openblas-openmp openblas-pthread openblas)
 if(TARGET tenon_openblas)

@@ -14,7 +14,6 @@ set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 
 set(TENON_OPENBLAS_ROOT "${tools}/openblas/scipy_openblas32" CACHE PATH "")
-set(TENON_WITH_ONEDNN OFF CACHE BOOL "")
 set(TENON_WITH_CUDA OFF CACHE BOOL "")
 
 # For what is linked in statically, and for OpenBLAS.

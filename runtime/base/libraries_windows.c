@@ -7,21 +7,29 @@
 
 enum { BESIDE_OR_SYSTEM = LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS };
 
+static bool in_system_folder(const char *name, char path[TN_PATH_BYTES]) {
+    wchar_t wide[MAX_PATH] = L"";
+    char folder[3 * MAX_PATH];
+    GetSystemDirectoryW(wide, MAX_PATH);
+    (void)tn_narrow(wide, folder, sizeof folder);
+    return snprintf(path, TN_PATH_BYTES, "%s\\%s", folder, name) < TN_PATH_BYTES &&
+           tn_file_exists(path);
+}
+
+/* A name that starts with "api-" stands for a part of Windows, and not for a file. */
 static bool is_available(const char *folder, const char *name) {
-    char path[TN_PATH_BYTES + MAX_PATH];
-    (void)snprintf(path, sizeof path, "%s\\%s", folder, name);
-    HMODULE found =
-        LoadLibraryExA(name, NULL, LOAD_LIBRARY_AS_DATAFILE | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
-    if (found)
-        FreeLibrary(found);
-    return found || tn_file_exists(path);
+    char path[TN_PATH_BYTES];
+    return _strnicmp(name, "api-", 4) == 0 || tn_library_is_loaded(name) ||
+           in_system_folder(name, path) ||
+           (snprintf(path, sizeof path, "%s\\%s", folder, name) < TN_PATH_BYTES &&
+            tn_file_exists(path));
 }
 
 /* Windows says only that some module is missing. Its loader has accepted these tables already. */
 static tenon_status name_missing_import(const char *path, const wchar_t *wide) {
     char folder[TN_PATH_BYTES];
     tn_path_directory(path, folder);
-    tn_error_set("%s needs, through another DLL, one " TN_LIBRARY_ABSENT, path);
+    tn_error_set("%s needs a DLL " TN_LIBRARY_ABSENT, path);
     HMODULE mapped = LoadLibraryExW(wide, NULL, LOAD_LIBRARY_AS_IMAGE_RESOURCE);
     if (!mapped)
         return TENON_IO_ERROR;
@@ -60,14 +68,11 @@ static tenon_status open_at(const char *path, void **library) {
 tenon_status tn_library_open(const char *path, void **library) {
     if (strpbrk(path, "/\\"))
         return open_at(path, library);
-    wchar_t wide[MAX_PATH] = L"";
-    char folder[3 * MAX_PATH], whole[TN_PATH_BYTES];
-    GetSystemDirectoryW(wide, MAX_PATH);
-    (void)tn_narrow(wide, folder, sizeof folder);
-    (void)snprintf(whole, sizeof whole, "%s\\%s", folder, path);
+    char whole[TN_PATH_BYTES];
     *library = NULL;
-    return tn_file_exists(whole) ? open_at(whole, library)
-                                 : tn_fail(TENON_IO_ERROR, "there is no %s in System32", path);
+    return in_system_folder(path, whole)
+               ? open_at(whole, library)
+               : tn_fail(TENON_IO_ERROR, "there is no %s in System32", path);
 }
 
 bool tn_library_is_loaded(const char *name) {
@@ -90,12 +95,14 @@ static const void *code_of(tn_function function) {
     return *(const void *const *)(code + sizeof indirect_jump + sizeof distance + distance);
 }
 
+/* This also pins the DLL. Starting any backend asks for libtenon's own path, so FreeLibrary cannot
+ * unmap it under OpenMP's threads. */
 bool tn_library_path(tn_function function, char path[TN_PATH_BYTES]) {
     wchar_t wide[TN_PATH_BYTES];
     char unresolved[TN_PATH_BYTES];
     HMODULE module;
     return GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS |
-                                  GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
+                                  GET_MODULE_HANDLE_EX_FLAG_PIN,
                               code_of(function), &module) &&
            GetModuleFileNameW(module, wide, TN_PATH_BYTES) && tn_narrow_path(wide, unresolved) &&
            tn_path_resolve(unresolved, path);

@@ -43,7 +43,8 @@ static void write_row(const tn_program *program, const tn_measure *measure, cons
         tn_text_format(text, ", ");
         tn_text_size(text, (uint64_t)tn_step_bytes(program, measure, step));
     }
-    if (placement->reason && placement->requested.kind)
+    if (placement->reason && placement->requested.kind &&
+        !tn_same_device(placement->requested, placement->device))
         tn_text_format(text, "asked for %s ", tn_device_name(placement->requested).text);
     if (placement->reason)
         write_reason(placement->reason, seen, text);

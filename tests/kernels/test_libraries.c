@@ -23,6 +23,12 @@ static tn_backend_slot *open_or_skip(const char *name) {
     return slot;
 }
 
+#ifdef _WIN32
+#define OPENBLAS_FILE "libscipy_openblas"
+#else
+#define OPENBLAS_FILE "libopenblas"
+#endif
+
 static void facts_name_the_library_and_its_file(void **state) {
     const tn_backend_facts *facts = &open_or_skip(*state)->facts;
     bool onednn = strcmp(*state, "onednn") == 0;
@@ -30,7 +36,7 @@ static void facts_name_the_library_and_its_file(void **state) {
     assert_string_equal(facts->library, onednn ? "oneDNN" : "OpenBLAS");
     assert_in_range(facts->version[0], '0', '9');
     assert_true(tn_library_path(facts->landmark, path));
-    assert_non_null(strstr(path, onednn ? "libdnnl" : "libopenblas"));
+    assert_non_null(strstr(path, onednn ? "libdnnl" : OPENBLAS_FILE));
     assert_string_not_equal(facts->isa, "");
     if (onednn && tn_allowed_isa() != TN_ISA_BASELINE)
         assert_string_equal(facts->isa, tn_isa_name(tn_allowed_isa()));

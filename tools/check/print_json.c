@@ -1,5 +1,8 @@
 #include "tools/check/ranks.h"
 #include "tools/common/json.h"
+#include "tools/common/platform.h"
+
+#include <string.h>
 
 static const char *or_null(const char *text) {
     return *text ? text : NULL;
@@ -98,5 +101,7 @@ void print_json_report(const report *r) {
     }
     fputs("],\n  \"ranks\": [", stdout);
     print_ranks(r);
-    printf("],\n  \"machine\": %s\n}\n", r->machine.diagnosis->facts);
+    fputs("],\n  \"machine\": ", stdout);
+    write_text(stdout, r->machine.diagnosis->facts, strlen(r->machine.diagnosis->facts));
+    puts("\n}");
 }

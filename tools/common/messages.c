@@ -1,5 +1,7 @@
 #include "tools/common/messages.h"
 
+#include "tools/common/platform.h"
+
 #include <errno.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -34,13 +36,6 @@ bool is_control(const char *text) {
     return bytes[0] < 0x20 || bytes[0] == 0x7F || (bytes[0] == 0xC2 && bytes[1] < 0xA0);
 }
 
-/* On Windows, fwrite would hand a console the bytes one by one, and fputs keeps them together. */
-static void put_character(FILE *stream, const char *text, int length) {
-    char character[5] = "";
-    memcpy(character, text, (size_t)length);
-    fputs(character, stream);
-}
-
 static void print_escaped(FILE *stream, const char *text, bool keep_line_breaks) {
     while (*text) {
         int length = utf8_length(text);
@@ -48,7 +43,7 @@ static void print_escaped(FILE *stream, const char *text, bool keep_line_breaks)
             fprintf(stream, "\\x%02x", (unsigned char)*text);
             length = 1;
         } else {
-            put_character(stream, text, length);
+            write_text(stream, text, (size_t)length);
         }
         text += length;
     }
@@ -71,7 +66,7 @@ void print_json_string(FILE *stream, const char *text) {
         else if (is_control(text) || *text == '"' || *text == '\\')
             fprintf(stream, "\\u%04x", (unsigned char)text[length - 1]);
         else
-            put_character(stream, text, length);
+            write_text(stream, text, (size_t)length);
         text += length ? length : 1;
     }
     fputc('"', stream);

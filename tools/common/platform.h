@@ -2,6 +2,7 @@
 #ifndef TENON_TOOLS_COMMON_PLATFORM_H
 #define TENON_TOOLS_COMMON_PLATFORM_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #ifdef _WIN32
@@ -13,6 +14,10 @@
 /* The first call of main. It may replace the arguments, and does not return in a process that
  * run_apart has started. */
 void prepare_process(int *argc, char ***argv);
+
+bool is_terminal(FILE *stream);
+/* For whole characters that may not be ASCII, which stdio garbles in a Windows console. */
+void write_text(FILE *stream, const char *text, size_t size);
 
 /* A failure leaves its cause in errno. */
 FILE *open_file(const char *path, const char *mode);

@@ -11,6 +11,14 @@ void prepare_process(int *argc, char ***argv) {
     signal(SIGXFSZ, SIG_IGN);
 }
 
+bool is_terminal(FILE *stream) {
+    return isatty(fileno(stream));
+}
+
+void write_text(FILE *stream, const char *text, size_t size) {
+    fwrite(text, 1, size, stream);
+}
+
 FILE *open_file(const char *path, const char *mode) {
     return fopen(path, mode);
 }

@@ -3,6 +3,7 @@
 #include "tools/common/messages.h"
 
 #include <errno.h>
+#include <io.h>
 #include <shellapi.h>
 #include <stdlib.h>
 #include <string.h>
@@ -83,35 +84,32 @@ static bool read_arguments(int *argc, char ***argv) {
     return whole;
 }
 
-/* The console outlives the command, so it gets its code page back. */
-static UINT earlier_code_page;
-
-static void restore_console(void) {
-    fflush(NULL);
-    SetConsoleOutputCP(earlier_code_page);
-}
-
-static BOOL WINAPI restore_console_on_interrupt(DWORD event) {
-    (void)event;
-    SetConsoleOutputCP(earlier_code_page);
-    return FALSE;
-}
-
-static bool is_console(DWORD stream) {
-    DWORD mode;
-    return GetConsoleMode(GetStdHandle(stream), &mode);
-}
-
 void prepare_process(int *argc, char ***argv) {
     if (!read_arguments(argc, argv))
         exit(complain(STATUS_FAILURE, "out of memory"));
     serve_if_apart(*argc, *argv);
-    earlier_code_page = GetConsoleOutputCP();
-    if ((is_console(STD_OUTPUT_HANDLE) || is_console(STD_ERROR_HANDLE)) &&
-        SetConsoleOutputCP(CP_UTF8)) {
-        atexit(restore_console);
-        SetConsoleCtrlHandler(restore_console_on_interrupt, TRUE);
-    }
+}
+
+HANDLE handle_of(FILE *stream) {
+    return (HANDLE)_get_osfhandle(_fileno(stream));
+}
+
+bool is_terminal(FILE *stream) {
+    DWORD mode;
+    return GetConsoleMode(handle_of(stream), &mode);
+}
+
+/* A console would read the bytes in its own code page, so it is given UTF-16. */
+void write_text(FILE *stream, const char *text, size_t size) {
+    int length = MultiByteToWideChar(CP_UTF8, 0, text, (int)size, NULL, 0);
+    bool is_ascii = (size_t)length == size;
+    wchar_t *wide = is_ascii || !is_terminal(stream) ? NULL : calloc((size_t)length, sizeof *wide);
+    DWORD written;
+    if (!wide || fflush(stream) != 0 ||
+        !MultiByteToWideChar(CP_UTF8, 0, text, (int)size, wide, length) ||
+        !WriteConsoleW(handle_of(stream), wide, (DWORD)length, &written, NULL))
+        fwrite(text, 1, size, stream);
+    free(wide);
 }
 
 FILE *open_file(const char *path, const char *mode) {

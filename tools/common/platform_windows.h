@@ -14,6 +14,8 @@ bool widen_path(const char *path, wchar_t wide[PATH_CAPACITY]);
 /* To be freed; NULL if memory runs out. */
 char *narrow(const wchar_t *wide);
 
+HANDLE handle_of(FILE *stream);
+
 /* Returns the result of a call to Windows, having put the cause of a failure in errno. */
 bool succeeded(bool result);
 

@@ -1,4 +1,5 @@
 /* tenon plan, inspect and devices: each prints a document that the library writes. */
+#include "tools/common/platform.h"
 #include "tools/tenon/commands.h"
 #include "tools/tenon/files.h"
 #include "tools/tenon/gpu_code.h"
@@ -15,7 +16,7 @@ static exit_status print_document(tenon_status written, tenon_format format, cha
     if (format == TENON_FORMAT_TEXT)
         print_lines(stdout, *text);
     else
-        fputs(*text, stdout);
+        write_text(stdout, *text, strlen(*text));
     if (**text && (*text)[strlen(*text) - 1] != '\n')
         putchar('\n');
     tenon_text_free(*text);

@@ -8,7 +8,6 @@
 #include <stdio.h>
 
 double monotonic_seconds(void);
-bool is_terminal(FILE *stream);
 long process_number(void);
 
 /* For writing; it fails if anything has that name already. */

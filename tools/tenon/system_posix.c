@@ -12,10 +12,6 @@ double monotonic_seconds(void) {
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
-bool is_terminal(FILE *stream) {
-    return isatty(fileno(stream));
-}
-
 long process_number(void) {
     return getpid();
 }

@@ -14,15 +14,6 @@ double monotonic_seconds(void) {
     return (double)now.QuadPart / (double)per_second.QuadPart;
 }
 
-static HANDLE handle_of(FILE *stream) {
-    return (HANDLE)_get_osfhandle(_fileno(stream));
-}
-
-bool is_terminal(FILE *stream) {
-    DWORD mode;
-    return GetConsoleMode(handle_of(stream), &mode);
-}
-
 long process_number(void) {
     return (long)GetCurrentProcessId();
 }

@@ -1,0 +1,41 @@
+"""The ordinary Linux build, under QEMU as CPUs from before AVX2."""
+
+import shutil
+
+import pytest
+from targets import BUILD, TOOLS, Target, backend, passed_backends, product_backends
+
+# What oneDNN and OpenBLAS call the instructions that they pick.
+CPUS = {"IvyBridge": ("avx", "Sandybridge"), "Nehalem": ("sse4.1", "Nehalem")}
+
+
+@pytest.fixture(params=CPUS)
+def cpu(request):
+    return request.param
+
+
+def emulated(cpu, build, folder):
+    return Target([TOOLS / "qemu-x86_64", "-cpu", f"{cpu},check=off"], build / "bin", folder)
+
+
+def test_onednn_takes_over(cpu, model, tmp_path):
+    target = emulated(cpu, BUILD, tmp_path)
+    report = target.check("--device", "/cpu:0")
+    assert report["machine"]["cpu_isa"] == "baseline"
+    assert "AVX2" in backend(report, "simd")["reason"]
+    assert (backend(report, "onednn")["isa"], backend(report, "openblas")["isa"]) == CPUS[cpu]
+    assert passed_backends(report) == ["onednn", "openblas", "reference"]
+    assert report["verdict"] == "tenon works well on the CPU (oneDNN)."
+    assert set(model.run(target).values()) == {"onednn"}
+
+
+def test_without_onednn_openblas_does(cpu, model, tmp_path):
+    for folder in ["bin", "lib"]:
+        left_out = shutil.ignore_patterns("*onednn*", "*cuda*", "*.a")
+        shutil.copytree(BUILD / folder, tmp_path / folder, symlinks=True, ignore=left_out)
+    target = emulated(cpu, tmp_path, tmp_path)
+    report = target.check("--device", "/cpu:0")
+    assert product_backends(report, "single_device") == {"openblas"}
+    assert product_backends(report, "convolution") == {"openblas"}
+    assert report["verdict"] == "tenon works well on the CPU (OpenBLAS)."
+    assert set(model.run(target).values()) == {"openblas"}
