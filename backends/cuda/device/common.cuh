@@ -121,6 +121,26 @@ template <typename T> DEVICE T fold_block(cuda_fold fold, T value) {
     return value;
 }
 
+/* The block folds term(0) to term(count - 1), and every thread gets the result. A long line goes in
+ * stretches, or a thread's sum would grow until rounding ate into each further term. */
+template <typename T, typename Term>
+DEVICE T fold_line(cuda_fold fold, T nothing, int64_t count, Term term) {
+    const int64_t stretch = 1 << 16;
+    T total = nothing;
+    for (int64_t begin = 0; begin < count; begin += stretch) {
+        T part = nothing;
+        FOR_EACH_TERM(i, smaller(stretch, count - begin)) {
+            part = combine(fold, part, term(begin + i));
+        }
+        total = combine(fold, total, part);
+    }
+    return fold_block(fold, total);
+}
+
+template <typename Term> DEVICE float sum_line(int64_t count, Term term) {
+    return fold_line(CUDA_FOLD_SUM, 0.0F, count, term);
+}
+
 /* The first kernel to report is the one heard: later ones may only be tripping over its zeros. */
 DEVICE void report(cuda_fault *fault, int kind, int64_t value, int64_t limit) {
     if (fault->kind != CUDA_NO_FAULT)

@@ -14,15 +14,10 @@ DEVICE float score(const cuda_softmax &job, const offsets<2> &start, int64_t i) 
 __global__ void tenon_softmax(const cuda_softmax job) {
     FOR_EACH_LINE(line, job.lines.count) {
         offsets<2> start = locate<2>(job.lines, line);
-        float largest = -INFINITY, total = 0;
-        FOR_EACH_TERM(i, job.length) {
-            largest = larger(largest, score(job, start, i));
-        }
-        largest = fold_block(CUDA_FOLD_MAX, largest);
-        FOR_EACH_TERM(i, job.length) {
-            total += expf(score(job, start, i) - largest);
-        }
-        total = fold_block(CUDA_FOLD_SUM, total);
+        float largest = fold_line(CUDA_FOLD_MAX, -INFINITY, job.length,
+                                  [&](int64_t i) { return score(job, start, i); });
+        float total =
+            sum_line(job.length, [&](int64_t i) { return expf(score(job, start, i) - largest); });
         FOR_EACH_TERM(i, job.length) {
             float shifted = score(job, start, i) - largest;
             float result = job.logarithm ? shifted - logf(total) : expf(shifted) / total;
@@ -36,18 +31,11 @@ __global__ void tenon_layer_norm(const cuda_layer_norm job) {
     FOR_EACH_LINE(line, job.lines.count) {
         offsets<3> start = locate<3>(job.lines, line);
         const float *x = job.x + start.of[0];
-        float total = 0, missed = 0, squares = 0;
-        FOR_EACH_TERM(i, length) {
-            total += x[i];
-        }
-        float mean = fold_block(CUDA_FOLD_SUM, total) / (float)length;
-        FOR_EACH_TERM(i, length) {
-            missed += x[i] - mean;
-            squares += (x[i] - mean) * (x[i] - mean);
-        }
+        float mean = sum_line(length, [&](int64_t i) { return x[i]; }) / (float)length;
         /* Far from zero, what rounding took from the mean counts beside the spread. */
-        missed = fold_block(CUDA_FOLD_SUM, missed) / (float)length;
-        float variance = fold_block(CUDA_FOLD_SUM, squares) / (float)length - missed * missed;
+        float missed = sum_line(length, [&](int64_t i) { return x[i] - mean; }) / (float)length;
+        float squares = sum_line(length, [&](int64_t i) { return (x[i] - mean) * (x[i] - mean); });
+        float variance = squares / (float)length - missed * missed;
         float factor = 1 / sqrtf(larger(variance, 0.0F) + job.epsilon);
         FOR_EACH_TERM(i, length) {
             offsets<3> at = locate<3>(job.terms, i);
@@ -94,12 +82,10 @@ template <typename T> DEVICE int64_t find_term(const cuda_reduce &job, int64_t s
 template <typename T> __global__ void tenon_reduce(const cuda_reduce job) {
     FOR_EACH_LINE(line, job.lines.count) {
         int64_t start = locate<1>(job.lines, line).of[0];
-        T total = fold_of_nothing(job, T());
-        FOR_EACH_TERM(i, job.terms.count) {
+        T total = fold_line(job.fold, fold_of_nothing(job, T()), job.terms.count, [&](int64_t i) {
             T term = term_of<T>(job, start, i);
-            total = combine(job.fold, total, job.fold == CUDA_FOLD_L2 ? term * term : term);
-        }
-        total = fold_block(job.fold, total);
+            return job.fold == CUDA_FOLD_L2 ? term * term : term;
+        });
         int64_t position = job.position ? find_term(job, start, total) : 0;
         if (threadIdx.x == 0 && job.position)
             store(job.out, line, position);
