@@ -40,12 +40,8 @@ static tenon_status create_part(cuda_convolution *convolution, cudnnBackendDescr
     return TENON_OK;
 }
 
-/* TENON_UNSUPPORTED means that cuDNN does not do this, and not that anything is wrong. */
 static tenon_status finalize(descriptor object) {
-    cudnnStatus_t status = CUDNN_CALL(cudnnBackendFinalize, object);
-    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED)
-        return TENON_UNSUPPORTED;
-    return cuda_check_cudnn(status, "cudnnBackendFinalize");
+    return CUDNN(cudnnBackendFinalize, object);
 }
 
 /* cuDNN wants two or three spatial axes. */
@@ -212,9 +208,10 @@ static tenon_status find_engine(search *work, cudnnBackendHeurMode_t mode) {
 
 tenon_status cuda_convolution_prepare(cuda_convolution *convolution, cuda_stream *stream,
                                       const tn_window *window, tn_precision precision) {
-    TN_TRY(cuda_start_cudnn(stream));
+    tenon_status status = cuda_start_cudnn(stream);
     search work = {.convolution = convolution, .handle = stream->cudnn, .precision = precision};
-    tenon_status status = describe_graph(convolution, work.handle, window, &work.graph);
+    if (status == TENON_OK)
+        status = describe_graph(convolution, work.handle, window, &work.graph);
     if (status == TENON_OK && (status = find_engine(&work, CUDNN_HEUR_MODE_A)) == TENON_UNSUPPORTED)
         status = find_engine(&work, CUDNN_HEUR_MODE_FALLBACK);
     return status == TENON_UNSUPPORTED ? TENON_OK : status;
@@ -227,7 +224,7 @@ static tenon_status pack_pointers(cuda_convolution *convolution, void *const *po
     SET(convolution->pack, VARIANT_PACK_UNIQUE_IDS, INT64, TENSOR_COUNT, tensor_ids);
     SET(convolution->pack, VARIANT_PACK_DATA_POINTERS, VOID_PTR, TENSOR_COUNT, pointers);
     SET(convolution->pack, VARIANT_PACK_WORKSPACE, VOID_PTR, 1, &pointers[WORKSPACE]);
-    TN_TRY(CUDNN(cudnnBackendFinalize, convolution->pack));
+    TN_TRY(finalize(convolution->pack));
     memcpy(convolution->packed, pointers, sizeof convolution->packed);
     return TENON_OK;
 }

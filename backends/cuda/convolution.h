@@ -23,7 +23,8 @@ typedef struct cuda_convolution {
 /* Release is due even after a failure. */
 tenon_status cuda_convolution_prepare(cuda_convolution *convolution, cuda_stream *stream,
                                       const tn_window *window, tn_precision precision);
-/* `pointers` are x, the weight, the result and the workspace. They must suit vectors. */
+/* `pointers` are x, the weight, the result and the workspace. They must suit vectors. An engine
+ * may still turn the work down, which is TENON_UNSUPPORTED. */
 tenon_status cuda_convolution_run(cuda_convolution *convolution, cuda_stream *stream,
                                   void *const pointers[CUDA_CONVOLUTION_POINTERS]);
 void cuda_convolution_release(cuda_convolution *convolution);

@@ -9,6 +9,8 @@ tn_function cuda_cudnn_functions[CUDNN_FUNCTION_COUNT];
 tenon_status cuda_check_cudnn(cudnnStatus_t status, const char *call) {
     if (status == CUDNN_STATUS_SUCCESS)
         return TENON_OK;
+    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED)
+        return tn_fail(TENON_UNSUPPORTED, "%s declined with status %d", call, (int)status);
     bool short_of_memory = status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED ||
                            status == CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED;
     return tn_fail(short_of_memory ? TENON_OUT_OF_MEMORY : TENON_RUNTIME_ERROR,

@@ -15,6 +15,8 @@ extern tn_function cuda_cudnn_functions[CUDNN_FUNCTION_COUNT];
     ((__typeof__(&(function)))cuda_cudnn_functions[function##_place])(__VA_ARGS__)
 #define CUDNN(function, ...) cuda_check_cudnn(CUDNN_CALL(function, __VA_ARGS__), #function)
 
+/* TENON_UNSUPPORTED means that cuDNN does not do this, and not that anything is wrong. Any call
+ * may say so. */
 tenon_status cuda_check_cudnn(cudnnStatus_t status, const char *call);
 tenon_status cuda_start_cudnn(cuda_stream *stream);
 

@@ -7,9 +7,9 @@
  *   cudaMemcpyAsync, cudaMemcpyPeerAsync (without peer access), cudaStreamCreateWithFlags
  *   (non-blocking), cudaStreamDestroy, cudaStreamSynchronize, cudaStreamWaitEvent,
  *   cudaEventCreateWithFlags, cudaEventRecord, cudaEventElapsedTime, cudaEventDestroy,
- * cudaStreamBeginCapture (thread-local), cudaStreamEndCapture, cudaGraphInstantiateWithFlags
- * (cudaGraphInstantiate before 11.4), cudaGraphDestroy, cudaGraphLaunch, cudaGraphExecDestroy, and
- * cudaLaunchKernel, whose kernels each take one struct by value.
+ *   cudaStreamBeginCapture (thread-local), cudaStreamEndCapture, cudaGraphInstantiateWithFlags
+ *   (cudaGraphInstantiate before 11.4), cudaGraphDestroy, cudaGraphLaunch, cudaGraphExecDestroy,
+ *   and cudaLaunchKernel, whose kernels each take one struct by value.
  *
  * cuBLASLt, linked; float32, column-major, strided batches (a stride may be 0), the bias
  * epilogue, C apart from D, and the compute types 32F and 32F_FAST_{TF32,16F,16BF}:
@@ -17,7 +17,7 @@
  *   cublasLtMatmulDescDestroy, cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutSetAttribute,
  *   cublasLtMatrixLayoutDestroy, cublasLtMatmulPreferenceCreate,
  *   cublasLtMatmulPreferenceSetAttribute (workspace, alignments), cublasLtMatmulPreferenceDestroy,
- *   cublasLtMatmulAlgoGetHeuristic, cublasLtMatmul.
+ *   cublasLtMatmulAlgoGetHeuristic, cublasLtMatmulAlgoCapGetAttribute, cublasLtMatmul.
  *
  * NVTX, from its header alone: nvtxRangePushA, nvtxRangePop.
  *

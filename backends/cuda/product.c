@@ -129,6 +129,16 @@ static tenon_status describe_operation(cuda_product *product, const storage stor
     return set_bias(product, (const void *)(uintptr_t)CUDA_VECTOR_BYTES);
 }
 
+/* The heuristics see no pointers, and so cannot know that an addend lies apart from the result. */
+static bool works_out_of_place(const cublasLtMatmulAlgo_t *algorithm) {
+    int32_t able = 0;
+    size_t written;
+    return cublasLtMatmulAlgoCapGetAttribute(algorithm,
+                                             CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT, &able,
+                                             sizeof able, &written) == CUBLAS_STATUS_SUCCESS &&
+           able;
+}
+
 static tenon_status ask_heuristics(cuda_product *product, cublasLtHandle_t handle,
                                    cublasLtMatmulPreference_t wishes) {
     SET(MatmulPreference, wishes, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, uint64_t,
@@ -187,6 +197,7 @@ tenon_status cuda_product_prepare(cuda_product *product, tn_launch *launch) {
         cuda_product_release(product); /* An older GPU lacks the shorter type. */
         TN_TRY(try_library(product, launch->stream, TN_FP32));
     }
+    product->takes_addend = !product->by_library || works_out_of_place(&product->algorithm);
     launch->algorithm = product->by_library ? "cublasLt" : "direct";
     return TENON_OK;
 }
@@ -203,7 +214,7 @@ void cuda_product_release(cuda_product *product) {
     product->workspace_bytes = 0;
 }
 
-static tenon_status run_directly(const cuda_product *product, cuda_stream *stream,
+static tenon_status run_directly(const cuda_product *product, tn_launch *launch,
                                  cuda_product_data data) {
     cuda_dot dot = {.walk = product->batches,
                     .depth = product->k,
@@ -219,7 +230,8 @@ static tenon_status run_directly(const cuda_product *product, cuda_stream *strea
                   CUDA_STRIDES(product->x.row_stride, 0, product->out.row_stride));
     cuda_walk_add(&dot.walk, product->n,
                   CUDA_STRIDES(0, product->y.column_stride, product->out.column_stride, 1));
-    return CUDA_LAUNCH(dot, stream, &dot);
+    launch->algorithm = "direct";
+    return CUDA_LAUNCH(dot, launch->stream, &dot);
 }
 
 static cublasStatus_t call_library(const cuda_product *product, cuda_stream *stream,
@@ -236,18 +248,18 @@ static cublasStatus_t call_library(const cuda_product *product, cuda_stream *str
         product->workspace_bytes ? data->workspace : NULL, product->workspace_bytes, stream->queue);
 }
 
-tenon_status cuda_product_run(const cuda_product *product, cuda_stream *stream,
+tenon_status cuda_product_run(const cuda_product *product, tn_launch *launch,
                               cuda_product_data data) {
     if (!product->by_library || !cuda_suits_vectors(data.x) || !cuda_suits_vectors(data.y) ||
         !cuda_suits_vectors(data.bias) || !cuda_suits_vectors(data.addend) ||
         !cuda_suits_vectors(data.out))
-        return run_directly(product, stream, data);
+        return run_directly(product, launch, data);
     if (product->has_bias)
         TN_TRY(set_bias(product, data.bias));
     for (int64_t call = 0; call < product->calls.count; call++) {
-        cublasStatus_t status = call_library(product, stream, &data, call);
+        cublasStatus_t status = call_library(product, launch->stream, &data, call);
         if (is_refusal(status))
-            return run_directly(product, stream, data);
+            return run_directly(product, launch, data);
         TN_TRY(check_cublas(status, "cublasLtMatmul"));
     }
     return TENON_OK;

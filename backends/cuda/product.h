@@ -19,6 +19,7 @@ typedef struct cuda_product {
 
     /* Set by cuda_product_prepare. */
     bool by_library;
+    bool takes_addend; /* the library's algorithm may be unable to */
     size_t workspace_bytes;
     cuda_walk calls; /* the batch axes that one call of the library does not cover */
     cublasLtMatmulDesc_t operation;
@@ -34,9 +35,9 @@ typedef struct cuda_product_data {
 
 tenon_status cuda_start_cublas(cuda_stream *stream);
 
-/* Also sets the launch's `algorithm`. Release is due even after a failure. */
+/* Both set the launch's `algorithm`. Release is due even after a failure. */
 tenon_status cuda_product_prepare(cuda_product *product, tn_launch *launch);
-tenon_status cuda_product_run(const cuda_product *product, cuda_stream *stream,
+tenon_status cuda_product_run(const cuda_product *product, tn_launch *launch,
                               cuda_product_data data);
 /* The product may be prepared again afterwards. */
 void cuda_product_release(cuda_product *product);

@@ -31,7 +31,7 @@ static tenon_status prepare_matmul(tn_launch *launch) {
 
 static tenon_status run_matmul(tn_launch *launch) {
     const tn_call *call = &launch->call;
-    return cuda_product_run(launch->plan, launch->stream,
+    return cuda_product_run(launch->plan, launch,
                             (cuda_product_data){.x = call->inputs[0].data,
                                                 .y = call->inputs[1].data,
                                                 .out = call->outputs->data,
@@ -68,10 +68,11 @@ static tenon_status run_fc(tn_launch *launch) {
     const tn_tensor *addend = tn_optional_input(call, TN_PRODUCT_ADDEND);
     tn_tensor sums = tn_fc_measure(call).product;
     size_t spare = cuda_spare_product_bytes(call, &sums);
-    bool adds = addend && !spare && tn_element_count(addend) == tn_element_count(&sums);
+    bool adds = addend && product->takes_addend && !spare &&
+                tn_element_count(addend) == tn_element_count(&sums);
     sums.data = spare ? launch->scratch : call->outputs->data;
     TN_TRY(cuda_product_run(
-        product, launch->stream,
+        product, launch,
         (cuda_product_data){.x = call->inputs[TN_PRODUCT_X].data,
                             .y = call->inputs[TN_PRODUCT_WEIGHT].data,
                             .bias = product->has_bias ? cuda_floats(call, TN_PRODUCT_BIAS) : NULL,
@@ -131,7 +132,7 @@ static tenon_status run_attention(tn_launch *launch) {
     attention_plan *plan = launch->plan;
     float *scores = launch->scratch;
     void *workspace = cuda_scratch_at(launch, plan->score_bytes);
-    TN_TRY(cuda_product_run(&plan->scoring, launch->stream,
+    TN_TRY(cuda_product_run(&plan->scoring, launch,
                             (cuda_product_data){.x = call->inputs[TN_ATTENTION_Q].data,
                                                 .y = call->inputs[TN_ATTENTION_K].data,
                                                 .out = scores,
@@ -139,7 +140,7 @@ static tenon_status run_attention(tn_launch *launch) {
     plan->softmax.x = plan->softmax.out = scores;
     plan->softmax.mask = cuda_floats(call, TN_ATTENTION_MASK);
     TN_TRY(CUDA_LAUNCH(softmax, launch->stream, &plan->softmax));
-    return cuda_product_run(&plan->mixing, launch->stream,
+    return cuda_product_run(&plan->mixing, launch,
                             (cuda_product_data){.x = scores,
                                                 .y = call->inputs[TN_ATTENTION_V].data,
                                                 .out = call->outputs->data,

@@ -61,7 +61,7 @@ static tenon_status run_recurrent(tn_launch *launch) {
     const tn_call *call = &launch->call;
     cuda_cell cell = first_step(launch);
     TN_TRY(cuda_product_run(
-        launch->plan, launch->stream,
+        launch->plan, launch,
         (cuda_product_data){.x = call->inputs[TN_RECURRENT_X].data,
                             .y = call->inputs[TN_RECURRENT_W].data,
                             .out = cuda_scratch_at(launch, STATES * state_bytes(call)),

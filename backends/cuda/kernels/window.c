@@ -30,14 +30,22 @@ static tenon_status run_pool(tn_launch *launch) {
     return CUDA_LAUNCH(pool, launch->stream, &job);
 }
 
+static bool is_depthwise(const tn_window *window) {
+    return window->groups > 1 && window->groups == window->in_channels;
+}
+
+static const char *own_algorithm(const tn_window *window) {
+    return is_depthwise(window) ? "depthwise" : "direct";
+}
+
 /* A depthwise convolution is bound by memory, so doing its ending in the same pass counts for more
  * than cuDNN's tiling. */
 static tenon_status prepare_conv(tn_launch *launch) {
     cuda_convolution *convolution = launch->plan;
     tn_window window = tn_conv_measure(&launch->call);
-    if (window.groups == 1 || window.groups != window.in_channels)
+    if (!is_depthwise(&window))
         TN_TRY(cuda_convolution_prepare(convolution, launch->stream, &window, launch->precision));
-    launch->algorithm = convolution->plan ? "cudnn" : "direct";
+    launch->algorithm = convolution->plan ? "cudnn" : own_algorithm(&window);
     launch->scratch_bytes =
         cuda_spare_product_bytes(&launch->call, &window.result) + convolution->workspace_bytes;
     return TENON_OK;
@@ -53,6 +61,7 @@ static tenon_status convolve_directly(tn_launch *launch, const tn_window *window
     job.activation = addend ? CUDA_SAME : (cuda_function)activation.kind;
     job.alpha = activation.alpha;
     job.beta = activation.beta;
+    launch->algorithm = own_algorithm(window);
     TN_TRY(CUDA_LAUNCH(convolve, launch->stream, &job));
     return addend ? cuda_end_product(launch, &window->result, NULL, addend) : TENON_OK;
 }
@@ -69,7 +78,10 @@ static tenon_status run_conv(tn_launch *launch) {
     if (!convolution->plan || !cuda_suits_vectors(pointers[0]) ||
         !cuda_suits_vectors(pointers[1]) || !cuda_suits_vectors(pointers[2]))
         return convolve_directly(launch, &window);
-    TN_TRY(cuda_convolution_run(convolution, launch->stream, pointers));
+    tenon_status status = cuda_convolution_run(convolution, launch->stream, pointers);
+    if (status == TENON_UNSUPPORTED)
+        return convolve_directly(launch, &window);
+    TN_TRY(status);
     const tn_tensor *bias = tn_optional_input(call, TN_PRODUCT_BIAS);
     tn_tensor spread = bias ? cuda_per_channel(*bias, window.result.rank) : (tn_tensor){0};
     return cuda_end_product(launch, &window.result, bias ? &spread : NULL,

@@ -31,6 +31,7 @@ struct algorithm {
     static constexpr uint64_t seal = 0x5249472D414C474F;
     uint64_t sealed = seal;
     preference needs;
+    bool out_of_place = true;
 };
 
 cublasStatus_t lt_call(const char *name, role kind, const std::function<void()> &body) {
@@ -116,6 +117,14 @@ product describe(cublasLtHandle_t handle, void *options, std::initializer_list<v
 
 bool is_aligned(const void *address, uint64_t alignment) {
     return reinterpret_cast<uintptr_t>(address) % alignment == 0;
+}
+
+algorithm unseal(const cublasLtMatmulAlgo_t *given) {
+    algorithm chosen;
+    if (given)
+        memcpy(static_cast<void *>(&chosen), given, sizeof chosen);
+    require(chosen.sealed == algorithm::seal, invalid, "the algorithm is not the heuristic's");
+    return chosen;
 }
 
 /* Vector loads need no more than 16 bytes. */
@@ -212,6 +221,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
                 "there is no room for a result");
         algorithm chosen = {algorithm::seal, object<struct preference>(preference)};
         chosen.needs.workspace = std::min(chosen.needs.workspace, most_workspace);
+        chosen.out_of_place = job.layouts[D].rows % 2 == 0; /* so that tests meet both kinds */
         *returnAlgoCount = 0;
         if (!is_supported(job, capability(lightHandle->device)))
             fail(unsupported);
@@ -219,6 +229,20 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
         heuristicResultsArray->workspaceSize = chosen.needs.workspace;
         memcpy(&heuristicResultsArray->algo, &chosen, sizeof chosen);
         *returnAlgoCount = 1;
+    });
+}
+
+cublasStatus_t cublasLtMatmulAlgoCapGetAttribute(const cublasLtMatmulAlgo_t *algo,
+                                                 cublasLtMatmulAlgoCapAttributes_t attr, void *buf,
+                                                 size_t sizeInBytes, size_t *sizeWritten) {
+    return lt_call(__func__, role::plain, [&] {
+        require(attr == CUBLASLT_ALGO_CAP_OUT_OF_PLACE_RESULT_SUPPORT, unsupported,
+                "the rig lacks this attribute");
+        require(algo && buf && sizeInBytes == sizeof(int32_t), invalid,
+                "there is no algorithm, or the attribute has another size");
+        *static_cast<int32_t *>(buf) = unseal(algo).out_of_place;
+        if (sizeWritten)
+            *sizeWritten = sizeof(int32_t);
     });
 }
 
@@ -242,10 +266,9 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t lightHandle, cublasLtMatmulDesc_t
         check_pointers(job);
         require(!workspaceSizeInBytes || (workspace && is_aligned(workspace, workspace_alignment)),
                 invalid, "the workspace is NULL, or not aligned to 256 bytes");
-        algorithm chosen;
-        if (algo)
-            memcpy(static_cast<void *>(&chosen), algo, sizeof chosen);
-        require(chosen.sealed == algorithm::seal, invalid, "the algorithm is not the heuristic's");
+        const algorithm chosen = unseal(algo);
+        require(chosen.out_of_place || job.beta == 0 || C == D, unsupported,
+                "the algorithm needs C to be D");
         hold_to(chosen.needs, job, workspaceSizeInBytes);
         submit(target, [=, device = target.device] {
             use_workspace(workspace, workspaceSizeInBytes, device);
