@@ -23,16 +23,18 @@ def configure_pytorch(precision: str) -> None:
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
 
 
-def bench(name: str, device: str, precision: str) -> bool:
+def bench(name: str, device: str, precision: str, notes: list[str]) -> bool:
     subject, flags = network(name), (f"--device={device}", f"--precision={precision}")
     torch_device = "cpu" if RIG else device.replace("/gpu", "cuda")
     configure_pytorch(precision)
     subject.module.to(torch_device)
     call = partial(subject.call_pytorch, torch_device)
-    difference = disagreement(subject.outputs(*flags), call())
+    replay = subject.replay(*flags)
+    difference = disagreement(replay.outputs, call())
+    notes += [f"{name}, {precision}: {path}." for path in replay.slow_paths()]
     timing_flags = (*flags, "--runs=1") if RIG else flags
     turns = [
-        lambda: [subject.report("bench", *timing_flags)["median_ms"] / 1e3],
+        lambda: [subject.seconds(*timing_flags)],
         lambda: [median(time_calls(call))],
     ]
     ours, theirs = map(median, interleave(turns, ROUNDS))
@@ -55,7 +57,11 @@ def main() -> int:
         print(f"{gpu}, PyTorch {torch.__version__}; median times, from host memory to host memory.")
         print("The ratio is PyTorch's time over tenon's: above 1, tenon is faster.\n")
     print("| Model | Precision | tenon | PyTorch | Ratio | Difference |\n|---|---|---|---|---|---|")
-    agreements = [bench(name, device, precision) for name in ROWS for precision in TOLERANCES]
+    notes: list[str] = []
+    agreements = [
+        bench(name, device, precision, notes) for name in ROWS for precision in TOLERANCES
+    ]
+    print("", *notes, sep="\n")
     return 0 if all(agreements) else 1
 
 

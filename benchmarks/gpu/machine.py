@@ -64,8 +64,11 @@ def run(program: str, *arguments: object) -> str:
 
 def usable_gpus() -> dict[str, str]:
     """The name of each, by its device."""
-    report = json.loads(run("bin/run_check", "--require-gpu", "--json"))
-    return {gpu["device"]: gpu["name"] for gpu in report["gpus"] if gpu["usable"]}
+    devices = json.loads(run("bin/tenon", "devices", "--json"))["devices"]
+    gpus = {gpu["device"]: gpu["name"] for gpu in devices if gpu["kind"] == "gpu" and gpu["usable"]}
+    if not gpus:
+        raise RuntimeError(f"No GPU can be used:\n{run('bin/tenon', 'devices')}")
+    return gpus
 
 
 if __name__ == "__main__":

@@ -57,6 +57,29 @@ MAKERS: dict[str, Callable[[], tuple[Any, Tensors]]] = {
 
 
 @dataclass(frozen=True)
+class Replay:
+    """A run after two others on other inputs, which is the kind that a benchmark times."""
+
+    outputs: Tensors
+    kernels: list[dict[str, Any]]
+
+    def slow_paths(self) -> list[str]:
+        """The backend takes these in silence, and they give the right numbers."""
+        on_gpus = [kernel for kernel in self.kernels if kernel["device"].startswith("/gpu")]
+        found = {
+            "got no algorithm from NVIDIA's libraries": [
+                kernel for kernel in on_gpus if kernel["algorithm"] == "direct"
+            ],
+            "ran outside a CUDA graph": [kernel for kernel in on_gpus if not kernel["replayed"]],
+        }
+        return [
+            f"{len(kernels)} of {len(on_gpus)} kernels {what}, first {kernels[0]['node']}"
+            for what, kernels in found.items()
+            if kernels
+        ]
+
+
+@dataclass(frozen=True)
 class Network:
     """The first output of the ONNX file is named "output"."""
 
@@ -64,17 +87,23 @@ class Network:
     inputs: Tensors
     path: Path
 
-    def _tenon(self, command: str, *flags: object) -> str:
+    def _arguments(self) -> list[object]:
         files = [f"--input={name}={self.path.with_name(name)}.npy" for name in self.inputs]
-        return run("bin/tenon", command, self.path, "--strict", *files, *flags)
+        return [self.path, "--strict", *files]
 
     def outputs(self, *flags: str) -> Tensors:
         with tempfile.TemporaryDirectory() as folder:
-            self._tenon("run", "--output-dir", folder, *flags)
+            run("bin/tenon", "run", *self._arguments(), "--output-dir", folder, *flags)
             return {"output": np.load(Path(folder, "output.npy"))}
 
-    def report(self, command: str, *flags: str) -> Any:
-        return json.loads(self._tenon(command, "--json", *flags))
+    def replay(self, *flags: str) -> Replay:
+        with tempfile.NamedTemporaryFile(suffix=".npy") as file:
+            kernels = run("tests/cuda_replay", *self._arguments(), "--output", file.name, *flags)
+            return Replay({"output": np.load(file.name)}, json.loads(kernels))
+
+    def seconds(self, *flags: str) -> float:
+        report = json.loads(run("bin/tenon", "bench", *self._arguments(), "--json", *flags))
+        return float(report["median_ms"]) / 1e3
 
     def call_pytorch(self, device: str) -> Tensors:
         """From host memory to host memory, as a run of the `tenon` command is."""

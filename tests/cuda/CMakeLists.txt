@@ -1,4 +1,4 @@
-# tests/python/test_cuda.py runs this under the rig.
+# tests/python/test_cuda.py runs these programs under the rig.
 # So does `make test-gpu`, on a machine that may lack cmocka and so builds no other test.
 if(NOT TARGET tenon_helpers_kernels)
     tenon_glob_sources(sources tests/kernels/*.c)
@@ -10,8 +10,18 @@ endif()
 
 add_executable(cuda_suite run_suite.c)
 target_link_libraries(cuda_suite PRIVATE tenon_helpers_kernels)
-add_dependencies(cuda_suite tenon_plugins)
-set_target_properties(cuda_suite PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+
+# It reads its command line and its inputs with the code of the `tenon` command.
+add_executable(cuda_replay replay_model.c "$<FILTER:$<TARGET_OBJECTS:tenon_cli>,EXCLUDE,/main[.]c>")
+target_link_libraries(cuda_replay PRIVATE tenon_tools tenon_static
+    $<TARGET_NAME_IF_EXISTS:deps::zlib>)
+add_dependencies(cuda_replay tenon_cli)
+
+foreach(program cuda_suite cuda_replay)
+    add_dependencies(${program} tenon_plugins)
+    set_target_properties(${program} PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests")
+endforeach()
 
 if(EXISTS "${TENON_CUDART_INCLUDE}/nvtx3")
     add_library(nvtx_listener MODULE nvtx_listener.c)

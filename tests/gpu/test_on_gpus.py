@@ -11,6 +11,7 @@ from benchmarks.gpu.networks import MAKERS, network
 GPUS = list(usable_gpus())
 # Ops that alternate with others, so that moving them sends work back and forth.
 MOVED = {"minilm": "Softmax", "resnet18": "Add", "lstm": "LSTM"}
+ROUNDED_TOLERANCE = 2e-2  # bfloat16 keeps 8 bits of each factor.
 
 
 @cache
@@ -22,8 +23,14 @@ def expected(name):
 def check(name, devices, *flags):
     subject = network(name)
     assert disagreement(subject.outputs(*flags), expected(name)) <= TOLERANCE
-    nodes = subject.report("plan", *flags)["nodes"]
-    assert {node["device"] for node in nodes if node["backend"] != "planner"} == devices
+    replay = subject.replay(*flags)
+    assert disagreement(replay.outputs, expected(name)) <= TOLERANCE
+    assert {kernel["device"] for kernel in replay.kernels} == devices
+    assert replay.slow_paths() == []
+
+
+def test_run_check_passes():
+    assert f"works well on {len(GPUS)} GPU" in run("bin/run_check", "--require-gpu")
 
 
 def test_every_kernel_passes_the_all_backends_suite():
@@ -33,6 +40,14 @@ def test_every_kernel_passes_the_all_backends_suite():
 @pytest.mark.parametrize("name", MAKERS)
 def test_a_model_runs_wholly_on_one_gpu(name):
     check(name, {GPUS[0]}, f"--device={GPUS[0]}")
+
+
+@pytest.mark.parametrize("precision", ["tf32", "fp16", "bf16"])
+@pytest.mark.parametrize("name", ["minilm", "resnet18"])
+def test_a_model_runs_at_a_lower_precision(name, precision):
+    replay = network(name).replay(f"--device={GPUS[0]}", f"--precision={precision}")
+    assert disagreement(replay.outputs, expected(name)) <= ROUNDED_TOLERANCE
+    assert replay.slow_paths() == []
 
 
 @pytest.mark.parametrize("other", [*GPUS[1:], "/cpu:0"])

@@ -1,5 +1,7 @@
 """The CUDA backend under the rig: its kernels, whole models, and how its runs behave."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -103,6 +105,63 @@ def test_a_repeated_run_is_one_graph_and_follows_a_moving_arena(fault):
     work = {"cudaSetDevice", "cudaMemcpyAsync", "cudaGraphLaunch", "cudaStreamSynchronize"}
     assert fault or set(calls[2]) == set(calls[6]) == work
     assert not outcome.live
+
+
+@pytest.mark.parametrize(
+    ("fault", "conv", "fc", "replayed"),
+    [
+        ("", "cudnn", "cublasLt", True),
+        ("cudaStreamBeginCapture:801", "cudnn", "cublasLt", False),
+        ("cublasLtMatmulAlgoGetHeuristic:15", "cudnn", "direct", True),
+        ("cublasLtMatmul:15", "cudnn", "direct", True),
+        ("cudnnBackendFinalize:3000", "direct", "cublasLt", True),
+        ("cudnnBackendGetAttribute:3000", "direct", "cublasLt", True),
+        ("cudnnBackendExecute:3000", "direct", "cublasLt", True),
+    ],
+)
+def test_what_a_library_declines_is_done_another_way_and_shows(
+    fault, conv, fc, replayed, build_dir, tmp_path
+):
+    g = small_network()
+    (tmp_path / "model.onnx").write_bytes(g.model().SerializeToString())
+    np.savez(tmp_path / "inputs.npz", **g.feeds)
+    command = [build_dir / "tests/cuda_replay", "model.onnx", "--device=/gpu:0", "--strict"]
+    command += ["--input=inputs.npz", "--output=output.npy"]
+    outcome = rig.run(command, rig.ONE_GPU + (f"; fail={fault}" if fault else ""), cwd=tmp_path)
+    expected = g.run_in_onnxruntime()
+    assert_same_results(dict.fromkeys(expected, np.load(tmp_path / "output.npy")), expected)
+    kernels = json.loads(outcome.stdout)
+    assert [(kernel["op"], kernel["algorithm"], kernel["replayed"]) for kernel in kernels] == [
+        ("conv", conv, replayed),
+        ("max_pool", "", replayed),
+        ("fc", fc, replayed),
+    ]
+    assert not outcome.live
+
+
+@pytest.mark.parametrize(("width", "endings"), [(8, 0), (9, 1)])
+def test_a_residual_is_added_by_cublas_only_if_its_algorithm_can(width, endings):
+    """The rig's algorithms can for an even width."""
+    g = Sketch()
+    x = g.input(g.normal(4, width))
+    g.output(g.Add(g.Gemm(x, g.normal(width, width), g.normal(width)), x))
+    outcome = rig.call(cuda_runs.run_turns, g.model().SerializeToString(), [g.feeds], {})
+    assert_same_results(outcome.value[0][0], g.run_in_onnxruntime())
+    assert sum(count for name, count in outcome.kernels.items() if "tenon_map" in name) == endings
+
+
+def test_sums_along_very_long_lines_keep_their_digits():
+    x = np.full((1, 1 << 21), 0.1, np.float32)
+    x[0, ::3] = 0.7
+    g = Sketch()
+    line = g.input(x)
+    for result in g.ReduceSum(line), g.Softmax(line), g.LayerNormalization(line, x[0]):
+        g.output(result)
+    outcome = rig.call(cuda_runs.run_turns, g.model().SerializeToString(), [g.feeds], {})
+    x = x.astype(np.float64)
+    exact = x.sum(), np.exp(x) / np.exp(x).sum(), (x - x.mean()) / np.sqrt(x.var() + 1e-5) * x
+    for result, wanted in zip(outcome.value[0][0].values(), exact, strict=True):
+        np.testing.assert_allclose(result, wanted, rtol=3e-6)
 
 
 def test_an_index_out_of_range_is_an_error_and_the_model_goes_on():

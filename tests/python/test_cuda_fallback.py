@@ -48,7 +48,9 @@ def test_an_unusable_gpu_gives_its_graph_to_the_cpu(machine, reason, build_dir, 
     path = tmp_path / "model.onnx"
     path.write_bytes(small_network().model().SerializeToString())
     command = [build_dir / "bin/tenon", "run", path, "--device", "/gpu:0"]
-    assert reason in rig.run(command, machine).stderr
+    said = rig.run(command, machine).stderr
+    assert reason in said
+    assert said.count("warning:") == 1
     assert reason in rig.run([*command, "--strict"], machine, status=3).stderr
 
 
