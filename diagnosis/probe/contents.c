@@ -63,9 +63,22 @@ static int ask_version(tn_library kind, void *library) {
     }
 }
 
+/* cuDNN's main file only passes calls on to this one, and aborts the process if it does not load.
+ * It looks beside itself, and then wherever the loader does. */
+static tenon_status load_cudnn_graph(const tn_library_facts *file) {
+    char name[TN_FACT_BYTES], folder[TN_PATH_BYTES], path[TN_PATH_BYTES];
+    int stem = (int)(strstr(file->soname, "cudnn") - file->soname + strlen("cudnn"));
+    TN_SET_TEXT(name, "%.*s_graph%s", stem, file->soname, file->soname + stem);
+    tn_path_directory(file->path, folder);
+    TN_SET_TEXT(path, "%s" TN_SLASH "%s", folder, name);
+    void *library;
+    return tn_library_open(tn_file_exists(path) ? path : name, &library);
+}
+
 static void load_library(tn_library kind, tn_library_facts *file) {
     void *library;
-    if (tn_library_open(file->path, &library) != TENON_OK) {
+    if (tn_library_open(file->path, &library) != TENON_OK ||
+        (kind == TN_CUDNN && load_cudnn_graph(file) != TENON_OK)) {
         TN_SET_TEXT(file->load_error, "%s", tn_error_message());
         return;
     }

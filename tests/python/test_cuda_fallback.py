@@ -1,5 +1,9 @@
 """GPUs and libraries that cannot serve send work to the CPU, with the reason and right numbers."""
 
+import re
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -74,6 +78,17 @@ def test_without_cudnn_only_convolutions_move(trouble, tmp_path):
     assert devices["conv"] == "/cpu:0"
     assert devices["relu"] == devices["max_pool"] == devices["fc"] == "/gpu:0"
     assert ("cudnnCreate" if trouble == "failing" else f"library_{trouble}") in warning
+
+
+def test_a_real_cudnn_with_a_damaged_part_does_not_abort(build_dir, tmp_path):
+    graph = re.search("RIG_REAL_CUDNN:FILEPATH=(.*)", (build_dir / "CMakeCache.txt").read_text())[1]
+    options = rig.without("libcudnn.", tmp_path)
+    shutil.copy(Path(graph).with_name("libcudnn.so.9"), tmp_path / "libraries")
+    for name in ("libcudnn_graph.so", "libcudnn_graph.so.9"):
+        (tmp_path / "libraries" / name).write_text("not a library")
+    devices, warning = run_small_network(**options)
+    assert (devices["conv"], devices["fc"]) == ("/cpu:0", "/gpu:0")
+    assert "libcudnn_graph.so.9" in warning
 
 
 @pytest.mark.parametrize("library", ["libcudart.so", "libcublas.so"])

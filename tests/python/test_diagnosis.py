@@ -365,6 +365,7 @@ def test_a_cudnn_that_does_not_suit(stage, version, built_for, code, fix):
     source = f"long cudnnGetVersion() {{ return {version}; }}"
     source += f"long cudnnGetCudartVersion() {{ return {built_for}; }}"
     stage.gpus("gpu=GTX 1080; capability=6.1").inert_cuda(12).library("libcudnn.so.9", source)
+    stage.library("libcudnn_graph.so.9")
     report = stage.predict()
     expect(report, code, cause=[f"9.{version // 100 % 100}.{version % 100}"], fix=[fix])
     assert report["gpus"][0]["usable"]

@@ -28,10 +28,12 @@ struct handle {
     descriptor copy;
 };
 
+/* Loaded with this library, so that whoever looks for cuDNN's parts by name finds it. */
+void *const real_cudnn = dlopen(RIG_REAL_CUDNN, RTLD_NOW);
+
 void *real_function(const char *name) {
-    static void *const real = dlopen(RIG_REAL_CUDNN, RTLD_NOW);
-    require(real, CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED, "the real cuDNN does not load");
-    return dlsym(real, name);
+    require(real_cudnn, CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED, "the real cuDNN does not load");
+    return dlsym(real_cudnn, name);
 }
 
 #define REAL(function) reinterpret_cast<decltype(&(function))>(real_function(#function))
