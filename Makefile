@@ -114,7 +114,7 @@ build-gpu:
 		-DTENON_WITH_OPENBLAS=OFF -DPython_EXECUTABLE="$$(command -v $(PYTHON))")
 
 test-gpu: build-gpu
-	$(ON_GPU) -m pytest tests/gpu
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(ON_GPU) -m pytest tests/gpu
 
 bench-gpu: build-gpu
 	$(ON_GPU) -m benchmarks.gpu
