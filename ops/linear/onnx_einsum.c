@@ -11,6 +11,7 @@
 /* Labels number the axes of the ellipsis, which end at FIRST_LETTER, and then A-Z and a-z. That is
  * also the order of an implicit result. */
 enum { FIRST_LETTER = TN_MAX_RANK, LABEL_COUNT = FIRST_LETTER + 52 };
+enum { MOST_OPERANDS = 256 };
 typedef uint64_t label_set;
 
 typedef struct term {
@@ -211,6 +212,8 @@ static label_set labels_from(tn_onnx_node *node, int input, const char *text) {
 void tn_onnx_import_einsum(tn_onnx_node *node) {
     tn_emitter *emit = node->emit;
     const char *text = tn_onnx_text(node, "equation", "");
+    if (node->input_count > MOST_OPERANDS)
+        tn_emit_fail(emit, TENON_UNSUPPORTED, "it has more than %d inputs", MOST_OPERANDS);
     term result = read_result(node, text), total = {.value = TN_NO_VALUE};
     for (int input = 0; input < node->input_count && emit->status == TENON_OK; input++) {
         term next = read_operand(node, input, &text);

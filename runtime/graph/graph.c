@@ -57,7 +57,8 @@ static tenon_status add_input_port(tn_graph *graph, const tn_port *port) {
 }
 
 tenon_status tn_graph_add_input(tn_graph *graph, tn_port *port) {
-    for (int i = 0; i < graph->input_count; i++)
+    /* A body's inputs go by position. */
+    for (int i = 0; i < graph->input_count && !graph->is_body; i++)
         if (strcmp(graph->inputs[i].name, port->name) == 0)
             return tn_invalid("there are two inputs named '%s'", port->name);
     TN_TRY(
@@ -203,6 +204,7 @@ static tenon_status keep_body(tn_graph *graph, tn_body *body) {
 
 tenon_status tn_graph_add_body(tn_graph *graph, tn_body **body) {
     TN_TRY_ALLOC(*body = tn_alloc_zeroed(1, sizeof **body));
+    (*body)->graph.is_body = true;
     tenon_status status = keep_body(graph, *body);
     if (status != TENON_OK)
         tn_free(*body);

@@ -72,12 +72,18 @@ void tn_onnx_body_output(tn_onnx_body *body, int value) {
 }
 
 tn_tensor tn_onnx_body_declared(tn_onnx_body *body, bool is_input, int index) {
-    tn_span rest = tn_onnx_graph(body->node, body->attribute), value;
     tn_port port = {.declared.rank = TENON_DYNAMIC};
-    int field = is_input ? ONNX_GRAPH_INPUT : ONNX_GRAPH_OUTPUT;
-    for (int i = 0; body->emit.status == TENON_OK && tn_proto_next(&rest, field, &value); i++)
-        if (i == index)
-            body->emit.status = tn_onnx_read_shape(&body->scope->importer->pool, value, &port);
+    tn_span value = {0};
+    if (is_input) {
+        tn_span rest = tn_onnx_graph(body->node, body->attribute);
+        for (int i = 0; i <= index; i++)
+            if (!tn_proto_next(&rest, ONNX_GRAPH_INPUT, &value))
+                return port.declared;
+    } else if (index < body->scope->output_count) {
+        value = body->scope->outputs[index];
+    }
+    if (body->emit.status == TENON_OK)
+        body->emit.status = tn_onnx_read_shape(&body->scope->importer->pool, value, &port);
     return port.declared;
 }
 
@@ -96,6 +102,7 @@ static tenon_status import_graph(tn_onnx_scope *scope, tn_span graph, const int 
         return tn_malformed("its graph takes %d inputs, but gets %d", taken, count);
     TN_TRY(tn_onnx_import_nodes(scope, graph, ONNX_GRAPH_NODE));
     for (tn_span output; tn_proto_next(&graph, ONNX_GRAPH_OUTPUT, &output); results++) {
+        scope->outputs[scope->output_count++] = output;
         TN_TRY(tn_onnx_resolve(scope, tn_proto_bytes(output, ONNX_VALUE_NAME), results));
         if (*results == TN_NO_VALUE)
             return tn_malformed("nothing computes an output of its graph");
@@ -113,7 +120,8 @@ static int import_attribute(tn_onnx_node *node, const char *attribute, tn_emitte
     if (result_count > TN_ONNX_MAX_PORTS)
         tn_emit_fail(emit, TENON_UNSUPPORTED, "its graph has over %d outputs", TN_ONNX_MAX_PORTS);
     int *values = take_memory(node, emit, (int)result_count, sizeof(int));
-    if (values)
+    scope->outputs = take_memory(node, emit, (int)result_count, sizeof(tn_span));
+    if (emit->status == TENON_OK)
         emit->status = import_graph(scope, graph, arguments, count, values);
     tn_names_free(&scope->names);
     *results = values;
@@ -158,6 +166,7 @@ static tenon_status attempt(tn_onnx_body body, tn_onnx_body_builder build, void 
     built->captures = captures;
     built->capture_count = scope.capture_count;
     tn_free(scope.captures);
+    tn_names_free(&scope.names);
     return body.emit.status;
 }
 

@@ -32,7 +32,7 @@ static tenon_status import_metadata(tn_onnx_scope *scope, tn_span model, tn_span
     TN_TRY(add_field(scope, "description", model, ONNX_MODEL_DOC_STRING));
     TN_TRY(add_field(scope, "graph_description", graph, ONNX_GRAPH_DOC_STRING));
     TN_TRY(add_number(scope, "version", tn_proto_int(model, ONNX_MODEL_VERSION, NO_NUMBER)));
-    TN_TRY(add_number(scope, "ir_version", tn_proto_int(model, ONNX_MODEL_IR_VERSION, 0)));
+    TN_TRY(add_number(scope, "ir_version", scope->importer->ir_version));
     TN_TRY(add_number(scope, "opset", tn_onnx_opset(scope->opsets, tn_span_of(""))));
     for (tn_span entry; tn_proto_next(&model, ONNX_MODEL_METADATA, &entry);)
         TN_TRY(add_text(scope, tn_proto_bytes(entry, ONNX_ENTRY_KEY),
@@ -44,6 +44,7 @@ static tenon_status import_model(tn_onnx_scope *scope, const tn_catalog *catalog
     tn_importer *importer = scope->importer;
     TN_TRY(tn_onnx_identify(importer->model));
     tn_span graph = tn_proto_bytes(importer->model, ONNX_MODEL_GRAPH);
+    importer->ir_version = tn_proto_int(importer->model, ONNX_MODEL_IR_VERSION, 0);
     TN_TRY(tn_onnx_read_opsets(importer, importer->model, ONNX_MODEL_OPSET, &importer->opsets));
     TN_TRY(tn_onnx_index_operators(importer, catalog));
     TN_TRY(tn_onnx_survey(importer, graph));

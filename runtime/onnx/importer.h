@@ -16,6 +16,8 @@ typedef struct tn_importer {
     tn_pool pool;        /* freed when the import ends */
     tn_names operators;  /* of tn_onnx_operator */
     tn_names side_files; /* of tn_buffer, by location */
+    int64_t ir_version;
+    int64_t nodes; /* made so far */
     size_t inlined_attribute_bytes;
     int second_attempts; /* at importing a body */
     tn_names opsets;     /* the model's, as int, by domain */
@@ -23,6 +25,13 @@ typedef struct tn_importer {
 
 static inline char *tn_onnx_string(tn_pool *pool, tn_span span) {
     return tn_pool_string(pool, span.data, span.size);
+}
+
+/* Fails if that is more than a model may have. */
+static inline tenon_status tn_onnx_check_node_count(int64_t count) {
+    if (count > TN_ONNX_MAX_NODES)
+        return tn_unsupported("the model has more than %d nodes", TN_ONNX_MAX_NODES);
+    return TENON_OK;
 }
 
 /* ---- identify.c ---- */
@@ -84,6 +93,8 @@ typedef struct tn_onnx_scope {
     int *captures;
     int capture_count, capture_capacity;
     bool unranked;
+    tn_span *outputs; /* their descriptions, once it is imported */
+    int output_count;
 } tn_onnx_scope;
 
 /* These fail for a name that the scope has already. An initializer is read when first used. */

@@ -43,7 +43,7 @@ static tenon_status find_opset(const tn_onnx_scope *scope, tn_span message, int 
         return TENON_OK;
     *opset = 1;
     /* Opset imports came with IR 3. */
-    if (tn_proto_int(importer->model, ONNX_MODEL_IR_VERSION, 0) < 3)
+    if (importer->ir_version < 3)
         return TENON_OK;
     return tn_malformed("the model imports no opset for the domain '%.*s'; the file may be "
                         "truncated",
@@ -51,18 +51,18 @@ static tenon_status find_opset(const tn_onnx_scope *scope, tn_span message, int 
 }
 
 /* Of the nodes from `first` on, the one that gives the first output keeps the ONNX node's name. */
-static tenon_status tell_nodes_apart(const tn_onnx_node *node, int first) {
+static tenon_status tell_nodes_apart(const tn_onnx_node *node, int first, int first_value) {
     tn_graph *graph = node->emit->graph;
     const tn_node *namesake = NULL;
     for (int i = first; i < graph->node_count; i++) {
         graph->nodes[i]->auxiliary = true;
         graph->nodes[i]->whole = graph->node_count - first > 1 ? graph->nodes[first]->name : NULL;
     }
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i] >= first_value && graph->values[node->outputs[i]]->producer)
+            graph->values[node->outputs[i]]->producer->auxiliary = false;
     for (int i = first; i < graph->node_count; i++) {
         tn_node *part = graph->nodes[i];
-        for (int j = 0; j < node->output_count && part->auxiliary; j++)
-            if (node->outputs[j] != TN_NO_VALUE)
-                part->auxiliary = graph->values[node->outputs[j]]->producer != part;
         if (!namesake && !part->auxiliary)
             namesake = part;
         else
@@ -72,11 +72,17 @@ static tenon_status tell_nodes_apart(const tn_onnx_node *node, int first) {
     return TENON_OK;
 }
 
+/* The survey sees neither how many nodes a rule spells, nor how often a body is imported. */
+static tenon_status count_nodes(tn_importer *importer, const tn_emitter *emit, int count) {
+    importer->nodes += count * (int64_t)(1 + strlen(emit->name) / TN_ONNX_BYTES_PER_NODE);
+    return tn_onnx_check_node_count(importer->nodes);
+}
+
 static tenon_status apply_rule(const tn_onnx_scope *scope, tn_span message, tn_onnx_node *node) {
     TN_TRY(find_opset(scope, message, &node->opset));
     if (!node->output_count)
         return TENON_OK;
-    int first = scope->graph->node_count;
+    int first = scope->graph->node_count, first_value = scope->graph->value_count;
     (node->rule->import ? node->rule->import : tn_onnx_import_directly)(node);
     TN_TRY(node->emit->status);
     TN_TRY(tn_onnx_check_understood(node));
@@ -84,7 +90,10 @@ static tenon_status apply_rule(const tn_onnx_scope *scope, tn_span message, tn_o
     for (int i = 0; tn_proto_next(&message, ONNX_NODE_OUTPUT, &name); i++)
         if (name.size && node->outputs[i] == TN_NO_VALUE)
             return tn_unsupported("its output %d, '%.*s', is unsupported", i, TN_SHOWN(name));
-    return tell_nodes_apart(node, first);
+    /* The node itself has been counted. */
+    if (scope->graph->node_count > first)
+        TN_TRY(count_nodes(scope->importer, node->emit, scope->graph->node_count - first - 1));
+    return tell_nodes_apart(node, first, first_value);
 }
 
 static tenon_status import_body(tn_onnx_scope *body, tn_span function, tn_onnx_node *call) {
@@ -105,18 +114,18 @@ static tenon_status import_body(tn_onnx_scope *body, tn_span function, tn_onnx_n
     return TENON_OK;
 }
 
-/* Every name in a function's body starts with the call's, so only so much of that is kept. */
-static const char *bounded_tail(const char *name) {
-    enum { LONGEST = 512 };
+/* Names are copied into those of a node's parts and of a function's body. */
+static const char *bounded_tail(const char *name, size_t longest) {
     size_t length = strlen(name);
-    const char *tail = length > LONGEST ? name + length - LONGEST : name;
-    while ((*tail & 0xC0) == 0x80)
+    const char *tail = length > longest ? name + length - longest : name;
+    while (tail > name && (*tail & 0xC0) == 0x80)
         tail++;
     return tail;
 }
 
 static tenon_status inline_function(const tn_onnx_scope *scope, tn_span function,
                                     tn_onnx_node *call) {
+    enum { LONGEST_PREFIX = 512 };
     if (scope->nesting >= TN_ONNX_MAX_NESTING)
         return tn_unsupported("functions nest more than %d deep", TN_ONNX_MAX_NESTING);
     TN_TRY(tn_onnx_add_attributes(scope, function, ONNX_FUNCTION_DEFAULT_ATTRIBUTE, call));
@@ -125,7 +134,7 @@ static tenon_status inline_function(const tn_onnx_scope *scope, tn_span function
                           .graph = scope->graph,
                           .nesting = scope->nesting + 1,
                           .opsets = &opsets,
-                          .prefix = bounded_tail(call->emit->name),
+                          .prefix = bounded_tail(call->emit->name, LONGEST_PREFIX),
                           .arguments = call->attributes,
                           .argument_count = call->attribute_count};
     tenon_status status =
@@ -146,6 +155,7 @@ static tenon_status name_node(const tn_onnx_scope *scope, tn_span message, int p
                                         : tn_pool_format(pool, "%s_%d", emit->source_op, position));
     if (scope->prefix)
         TN_TRY_ALLOC(emit->name = tn_pool_format(pool, "%s/%s", scope->prefix, emit->name));
+    emit->name = bounded_tail(emit->name, TN_ONNX_MAX_NAME);
     return TENON_OK;
 }
 
@@ -162,6 +172,7 @@ tenon_status tn_onnx_import_node(tn_onnx_scope *scope, tn_span message, int posi
     tn_emitter emit = {.graph = scope->graph};
     TN_TRY(tn_onnx_find_operator(scope->importer, message, &type));
     TN_TRY(name_node(scope, message, position, &emit));
+    TN_TRY(count_nodes(scope->importer, &emit, 1));
     tn_onnx_node node = {.emit = &emit, .rule = type->rule, .scope = scope};
     TN_TRY(blame(read_node(scope, message, &node), &emit));
     *outputs = node.outputs;

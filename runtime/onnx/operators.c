@@ -94,13 +94,12 @@ static tenon_status survey_nodes(survey *state, tn_span owner, int field, int ne
 
 /* Each function is read once, so calls that multiply cannot make the survey slow. */
 static tenon_status survey_function(survey *state, tn_onnx_operator *callee, int nesting) {
-    enum { BYTES_PER_NODE = 1024 }; /* so that a few huge nodes, called often, reach the limit */
     if (callee->being_surveyed)
         return tn_malformed("function '%s' calls itself", callee->name);
     if (callee->uses > 1)
         return TENON_OK;
     callee->being_surveyed = true;
-    callee->inlined_nodes = (int64_t)(callee->function.size / BYTES_PER_NODE);
+    callee->inlined_nodes = (int64_t)(callee->function.size / TN_ONNX_BYTES_PER_NODE);
     TN_TRY(survey_nodes(state, callee->function, ONNX_FUNCTION_NODE, nesting + 1,
                         &callee->inlined_nodes));
     callee->being_surveyed = false;
@@ -119,8 +118,7 @@ static tenon_status survey_node(survey *state, tn_span node, int nesting, int64_
         state->missing_count++;
     }
     *total += 1 + used->inlined_nodes;
-    if (*total > TN_ONNX_MAX_NODES)
-        return tn_unsupported("the model has more than %d nodes", TN_ONNX_MAX_NODES);
+    TN_TRY(tn_onnx_check_node_count(*total));
     for (tn_span attribute; tn_proto_next(&node, ONNX_NODE_ATTRIBUTE, &attribute);) {
         tn_span graph = tn_proto_bytes(attribute, ONNX_ATTRIBUTE_GRAPH);
         if (graph.size)

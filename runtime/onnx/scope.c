@@ -4,10 +4,16 @@
 typedef struct pending_node {
     tn_span message;
     tn_span unread; /* from the first input that may still need computing */
+    struct need *needs; /* the same for what its subgraphs read */
     int position;
     bool visited;
     struct pending_node *needed_by;
 } pending_node;
+
+typedef struct need {
+    pending_node *producer;
+    struct need *next;
+} need;
 
 typedef struct binding {
     int value;
@@ -112,20 +118,28 @@ static pending_node *unvisited_producer(const tn_onnx_scope *scope, tn_span name
     return meaning && meaning->producer && !meaning->producer->visited ? meaning->producer : NULL;
 }
 
+static tenon_status add_need(const tn_onnx_scope *scope, tn_span name, need ***end) {
+    need added = {.producer = unvisited_producer(scope, name)};
+    if (!added.producer)
+        return TENON_OK;
+    TN_TRY_ALLOC(**end = tn_pool_copy(&scope->importer->pool, &added, 1, sizeof added));
+    *end = &(**end)->next;
+    return TENON_OK;
+}
+
 /* A node also needs what its subgraphs read from outside. The survey has bounded their depth. */
-static pending_node *prerequisite_within(const tn_onnx_scope *scope, tn_span node) {
-    pending_node *found = NULL;
-    for (tn_span attribute; !found && tn_proto_next(&node, ONNX_NODE_ATTRIBUTE, &attribute);) {
+static tenon_status list_needs(const tn_onnx_scope *scope, tn_span node, need ***end) {
+    for (tn_span attribute; tn_proto_next(&node, ONNX_NODE_ATTRIBUTE, &attribute);) {
         tn_span graph = tn_proto_bytes(attribute, ONNX_ATTRIBUTE_GRAPH), item, name;
-        for (tn_span rest = graph; !found && tn_proto_next(&rest, ONNX_GRAPH_OUTPUT, &item);)
-            found = unvisited_producer(scope, tn_proto_bytes(item, ONNX_VALUE_NAME));
-        while (!found && tn_proto_next(&graph, ONNX_GRAPH_NODE, &item)) {
-            found = prerequisite_within(scope, item);
-            while (!found && tn_proto_next(&item, ONNX_NODE_INPUT, &name))
-                found = unvisited_producer(scope, name);
+        for (tn_span rest = graph; tn_proto_next(&rest, ONNX_GRAPH_OUTPUT, &item);)
+            TN_TRY(add_need(scope, tn_proto_bytes(item, ONNX_VALUE_NAME), end));
+        while (tn_proto_next(&graph, ONNX_GRAPH_NODE, &item)) {
+            TN_TRY(list_needs(scope, item, end));
+            while (tn_proto_next(&item, ONNX_NODE_INPUT, &name))
+                TN_TRY(add_need(scope, name, end));
         }
     }
-    return found;
+    return TENON_OK;
 }
 
 static pending_node *next_prerequisite(const tn_onnx_scope *scope, pending_node *node) {
@@ -134,12 +148,16 @@ static pending_node *next_prerequisite(const tn_onnx_scope *scope, pending_node 
         if (producer)
             return producer;
     }
-    return prerequisite_within(scope, node->message);
+    while (node->needs && node->needs->producer->visited)
+        node->needs = node->needs->next;
+    return node->needs ? node->needs->producer : NULL;
 }
 
 /* Depth first, without recursion, since a chain of nodes can be as long as the graph. */
 static tenon_status import_with_prerequisites(tn_onnx_scope *scope, pending_node *node) {
     while (node) {
+        if (!node->visited)
+            TN_TRY(list_needs(scope, node->message, &(need **){&node->needs}));
         node->visited = true;
         pending_node *first = next_prerequisite(scope, node);
         if (first) {

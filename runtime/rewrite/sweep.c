@@ -64,10 +64,12 @@ static void release_unused_constants(struct tn_sweep *sweep, int first_value) {
 
 /* Lets reports say where a node went. They can do without, if memory is short. */
 static void inherit_names(tn_graph *graph, tn_node *heir, tn_node *dead) {
-    tn_name_list **end = &heir->fused;
-    while (*end)
-        end = &(*end)->next;
-    *end = dead->fused;
+    if (dead->fused) {
+        tn_name_list **end = &heir->fused;
+        while (*end)
+            end = &(*end)->next;
+        *end = dead->fused;
+    }
     if (heir->whole && strcmp(heir->whole, dead->name) == 0) {
         heir->name = dead->name;
         heir->auxiliary = false;

@@ -43,8 +43,8 @@ foreach(source IN LISTS fuzz_sources)
     add_executable(${target} "${source}" harness.c)
     target_compile_definitions(${target} PRIVATE "_GNU_SOURCE=")
     target_link_libraries(${target} PRIVATE tenon_fuzz_command tenon_static)
-    target_link_options(${target} PRIVATE -fsanitize=fuzzer
-        LINKER:--wrap=tn_pool_alloc,--wrap=tn_pool_copy)
+    target_link_options(${target} PRIVATE -fsanitize=fuzzer -no-pie
+        LINKER:--wrap=tn_pool_alloc,--wrap=tn_pool_copy,--wrap=time,--wrap=tn_process_id)
     add_dependencies(tenon_fuzzers ${target})
 endforeach()
 target_sources(fuzz_onnx PRIVATE onnx_mutator.c)

@@ -6,12 +6,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 void __asan_poison_memory_region(const volatile void *memory, size_t bytes);
 void *__real_tn_pool_alloc(tn_pool *pool, size_t count, size_t size);
 void *__wrap_tn_pool_alloc(tn_pool *pool, size_t count, size_t size);
 void *__wrap_tn_pool_copy(tn_pool *pool, const void *items, size_t count, size_t size);
+time_t __wrap_time(time_t *now);
+int __wrap_tn_process_id(void);
 
 const char two_gpus[] =
     "{\"os\": \"linux\", \"driver_path\": \"/lib/libcuda.so.1\", \"driver_cuda\": \"13.0\","
@@ -41,7 +44,8 @@ char *as_text(const uint8_t *data, size_t size) {
     return memcpy(text, data, size);
 }
 
-static size_t largest_block = SIZE_MAX, most_bytes = SIZE_MAX, bytes_in_use;
+static size_t largest_block = SIZE_MAX, most_bytes = SIZE_MAX;
+static _Atomic size_t bytes_in_use;
 
 void limit_memory(size_t block, size_t total) {
     largest_block = block;
@@ -80,6 +84,15 @@ void *__wrap_tn_pool_copy(tn_pool *pool, const void *items, size_t count, size_t
     return copy && count ? memcpy(copy, items, count * size) : copy;
 }
 
+/* With these, and fixed addresses, a random op without a seed draws the same in every process. */
+time_t __wrap_time(time_t *now) {
+    return now ? *now = 0 : 0;
+}
+
+int __wrap_tn_process_id(void) {
+    return 1;
+}
+
 static void read_message(void *user, tenon_log_level level, const char *message) {
     (void)user, (void)level;
     EXPECT(strlen(message) > 0);
@@ -92,7 +105,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
     tenon_diagnosis *diagnosis;
     EXPECT(tenon_diagnose(two_gpus, "/gpu:1", &diagnosis) == TENON_OK && !diagnosis->problem);
     tenon_diagnosis_free(diagnosis);
-    return setenv("TENON_CPU_DEVICES", "2", 1);
+    return setenv("TENON_CPU_DEVICES", "2", 0);
 }
 
 void write_plan(const tenon_model *model, unsigned choice) {

@@ -60,13 +60,13 @@ def cpu_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def run_fuzzer(target, build, options):
+def run_fuzzer(target, build, options, **variables):
     findings = build / "findings"
     findings.mkdir(exist_ok=True)
     command = [build / "bin" / f"fuzz_{target}", f"-max_len={LONGEST_INPUT}", "-timeout=60"]
     command += [f"-artifact_prefix={findings}/{target}-", *options]
     environment = {name: x for name, x in os.environ.items() if not name.startswith("TENON_")}
-    environment["UBSAN_OPTIONS"] = "print_stacktrace=1"
+    environment |= {"UBSAN_OPTIONS": "print_stacktrace=1", **variables}
     log = build / f"{target}.log"
     start, cpu_start = time.monotonic(), cpu_seconds()
     with log.open("wb") as file:
@@ -89,7 +89,8 @@ def fuzz(target, arguments):
         options = [f"-seed_inputs=@{seed_list}"]
         if not arguments.minutes:
             options += [*REPEATABLE, f"-runs={count + BRIEF_RUNS[target]}"]
-            return run_fuzzer(target, arguments.build, options)
+            # A second device has a thread, whose timing would steer them too.
+            return run_fuzzer(target, arguments.build, options, TENON_CPU_DEVICES="1")
         corpus = (arguments.corpus or arguments.build / "corpus") / target
         corpus.mkdir(parents=True, exist_ok=True)
         if target == "onnx" and not any(corpus.iterdir()):
