@@ -295,6 +295,16 @@ static void change_everywhere(item_test *test, uint64_t value) {
             own.items[i].field.scalar = value;
 }
 
+/* An empty tensor needs no memory, however long its other axes are. */
+static void make_hollow(void) {
+    for (uint64_t huge = 1 + below(2); huge > 0; huge--)
+        change_everywhere(is_size, (uint64_t)1 << (20 + below(24)));
+    if (below(2))
+        change_everywhere(is_size, 0);
+    else
+        pick(&own, is_size)->field.scalar = 0;
+}
+
 static void rewire(void) {
     tn_field *from = &pick(&own, is_edge)->field, *to = &pick(&own, is_edge)->field;
     if (from->wire == TN_WIRE_BYTES && to->wire == TN_WIRE_BYTES) {
@@ -304,7 +314,7 @@ static void rewire(void) {
 }
 
 static void change_tree(void) {
-    uint64_t choice = below(20);
+    uint64_t choice = below(22);
     if (choice < 7)
         change_value(pick(&own, is_operand));
     else if (choice < 8)
@@ -321,6 +331,8 @@ static void change_tree(void) {
         pick(&own, below(4) ? is_repeated : is_anything)->copies = below(2) ? 0 : 2 + !below(8) * 8;
     else if (choice < 18)
         rewire();
+    else if (choice < 20)
+        make_hollow();
     else
         pick(&own, is_feed_or_weight)->field.number ^= FUZZ_GRAPH_FEED ^ ONNX_GRAPH_INITIALIZER;
 }

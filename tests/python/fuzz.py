@@ -64,7 +64,8 @@ def run_fuzzer(target, build, options, **variables):
     findings = build / "findings"
     findings.mkdir(exist_ok=True)
     command = [build / "bin" / f"fuzz_{target}", f"-max_len={LONGEST_INPUT}", "-timeout=60"]
-    command += [f"-artifact_prefix={findings}/{target}-", *options]
+    # The entropic schedule would take half of the time.
+    command += ["-entropic=0", f"-artifact_prefix={findings}/{target}-", *options]
     environment = {name: x for name, x in os.environ.items() if not name.startswith("TENON_")}
     environment |= {"UBSAN_OPTIONS": "print_stacktrace=1", **variables}
     log = build / f"{target}.log"
