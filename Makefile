@@ -72,7 +72,7 @@ fuzz: build-fuzz
 test-races:
 	$(call build_with_clang,$(BUILD)/races,-DCMAKE_C_FLAGS=-fsanitize=thread \
 		-DCMAKE_C_FLAGS_DEBUG="-O1 -g1",$(subst /,_,$(RACE_TESTS:%=test_%)))
-	TSAN_OPTIONS="ignore_noninstrumented_modules=1 halt_on_error=1" \
+	TSAN_OPTIONS="ignore_noninstrumented_modules=1 halt_on_error=1 die_after_fork=0" \
 		$(WITH_CLANG) $(call ctest,$(BUILD)/races) -R '^($(subst $() ,|,$(RACE_TESTS)))$$'
 
 test-onednn3: venv

@@ -16,6 +16,7 @@ typedef struct scan {
     tenon_gpu_code *code;
     size_t capacity, *count;
     int runtime_cuda; /* the major version that built the file, by its imports or its PTX */
+    size_t unclaimed; /* bytes of the file */
     bool listing;     /* false during the first pass, which only finds that version */
 } scan;
 
@@ -96,10 +97,19 @@ static tenon_status add_container(scan *found, tn_bytes entries) {
     return TENON_OK;
 }
 
+/* Sections that overlap could make a small file take hours. */
+static tenon_status claim(scan *found, tn_bytes section) {
+    if (section.size > found->unclaimed)
+        return tn_fail(TENON_IO_ERROR, "its section headers are damaged: sections overlap");
+    found->unclaimed -= section.size;
+    return TENON_OK;
+}
+
 static tenon_status visit_code(void *user, const char *name, tn_bytes section) {
     if (strcmp(name, ".nv_fatbin") != 0 && strcmp(name, "__nv_relfatbin") != 0 &&
         strcmp(name, ".nv_fatb") != 0)
         return TENON_OK;
+    TN_TRY(claim(user, section));
     for (size_t at = 0; at < section.size;) {
         tn_bytes entries;
         if (section.data[at] == 0) { /* padding */
@@ -122,6 +132,7 @@ static tenon_status visit_imports(void *user, const char *name, tn_bytes section
                                         "cublasLt64_"};
     if (strcmp(name, ".dynstr") != 0 && strcmp(name, ".rdata") != 0 && strcmp(name, ".idata") != 0)
         return TENON_OK;
+    TN_TRY(claim(user, section));
     for (size_t at = 0; at < section.size; at++) {
         if (section.data[at] != 'l' && section.data[at] != 'c')
             continue;
@@ -137,10 +148,11 @@ static tenon_status visit_imports(void *user, const char *name, tn_bytes section
 }
 
 tenon_status tn_gpu_code_scan(tn_bytes file, tenon_gpu_code *code, size_t capacity, size_t *count) {
-    scan found = {.code = code, .capacity = capacity};
+    scan found = {.code = code, .capacity = capacity, .unclaimed = file.size};
     found.count = count;
     TN_TRY(tn_binary_sections(file, visit_imports, &found));
     TN_TRY(tn_binary_sections(file, visit_code, &found));
+    found.unclaimed = file.size;
     found.listing = true;
     return tn_binary_sections(file, visit_code, &found);
 }

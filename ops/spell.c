@@ -105,7 +105,8 @@ int tn_spell_dims(tn_emitter *emit, int x, int64_t start, int64_t end) {
 }
 
 int tn_spell_dim(tn_emitter *emit, int x, int64_t axis) {
-    int list = tn_spell_dims(emit, x, axis, axis == -1 ? TN_PAST_LAST_AXIS : axis + 1);
+    bool is_last = axis == -1 || axis >= TN_MAX_RANK;
+    int list = tn_spell_dims(emit, x, axis, is_last ? TN_PAST_LAST_AXIS : axis + 1);
     return tn_spell_squeeze(emit, list, TN_INTS(0));
 }
 

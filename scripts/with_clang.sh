@@ -28,4 +28,7 @@ if ! is_complete >/dev/null 2>&1; then
     export LIBRARY_PATH="$dir/lib${LIBRARY_PATH:+:$LIBRARY_PATH}"
     is_complete
 fi
+# Archer tells ThreadSanitizer how OpenMP's threads wait for one another.
+OMP_TOOL_LIBRARIES=$(clang -print-resource-dir)/../../libarcher.so
+export OMP_TOOL_LIBRARIES
 exec "$@"

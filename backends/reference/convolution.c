@@ -149,6 +149,16 @@ static void convolve_deformed(const convolution *work, int64_t batch) {
     }
 }
 
+static void add_image(const convolution *work, int kind, int64_t batch) {
+    load_image(work, batch);
+    if (kind == PLAIN)
+        convolve(work);
+    else if (kind == TRANSPOSED)
+        convolve_transposed(work);
+    else
+        convolve_deformed(work, batch);
+}
+
 static tenon_status prepare_convolution(tn_launch *launch) {
     convolution work;
     return lay_out(launch, &work);
@@ -161,15 +171,11 @@ static tenon_status run_convolution(tn_launch *launch) {
     TN_TRY(lay_out(launch, &work));
     load_filters(&work, kind == TRANSPOSED);
     for (int64_t batch = 0; batch < work.window.batches; batch++) {
-        load_image(&work, batch);
         start_pixels(&work,
                      tn_optional_input(call, kind == DEFORMED ? TN_DEFORM_BIAS : TN_PRODUCT_BIAS));
-        if (kind == PLAIN)
-            convolve(&work);
-        else if (kind == TRANSPOSED)
-            convolve_transposed(&work);
-        else
-            convolve_deformed(&work, batch);
+        /* An image without channels adds nothing, and may claim any size. */
+        if (work.window.in_channels)
+            add_image(&work, kind, batch);
         keep_pixels(&work, batch);
     }
     if (kind == DEFORMED)

@@ -128,7 +128,7 @@ static tenon_status run_unique(tn_launch *launch) {
         if (counts[number]++)
             continue;
         firsts[number] = slice;
-        for (int64_t row = 0; row < all.rows; row++)
+        for (int64_t row = 0; all.width && row < all.rows; row++)
             tn_move(&outputs[TN_UNIQUE_VALUES], (row * distinct + number) * all.width, x,
                     (row * all.count + slice) * all.width, all.width);
     }

@@ -112,9 +112,14 @@ static int64_t piece_size(const tn_tensor *sizes, int64_t piece, int64_t left) {
 
 static tenon_status count_pieces(const tn_tensor *sizes, int64_t length, int64_t *count) {
     bool listed = sizes && sizes->rank > 0;
-    for (*count = 0; listed ? *count < tn_element_count(sizes) : length > 0; ++*count) {
+    int64_t even_size = listed ? 0 : piece_size(sizes, 0, length);
+    if (even_size > 0) {
+        *count = (length + even_size - 1) / even_size;
+        return TENON_OK;
+    }
+    for (*count = 0; listed && *count < tn_element_count(sizes); ++*count) {
         int64_t size = piece_size(sizes, *count, length);
-        if (size < !listed || size > length)
+        if (size < 0 || size > length)
             break;
         length -= size;
     }
@@ -141,7 +146,7 @@ static tenon_status run_split(tn_launch *launch) {
             memmove(member.dims + axis, member.dims + axis + 1,
                     (size_t)(--member.rank - axis) * sizeof size);
         next = write_header(next, &member);
-        for (int64_t outer = 0; step && outer < tn_dims_product(x, 0, axis); outer++)
+        for (int64_t outer = 0; step && size && outer < tn_dims_product(x, 0, axis); outer++)
             next = append(next, x->data, (size_t)(outer * x->dims[axis] + begin) * step,
                           (size_t)size * step);
         begin += size;

@@ -91,8 +91,8 @@ enum { ONNX_DIM_VALUE = 1, ONNX_DIM_NAME = 2 };
 enum {
     TN_ONNX_MAX_NESTING = 48,
     TN_ONNX_MAX_NODES = 1000000,
-    TN_ONNX_BYTES_PER_NODE = 1024, /* of a function or a name, that count as one more node */
-    TN_ONNX_MAX_NAME = 4096,       /* bytes that are kept of a node's name */
+    TN_ONNX_BYTES_PER_NODE = 1024,       /* of a function or a name, that count as one more node */
+    TN_ONNX_MAX_NAME = 4096,             /* bytes that are kept of a node's name */
     TN_ONNX_MAX_PORTS = 16384,           /* inputs, or outputs, of a graph or a node */
     TN_ONNX_MAX_ATTRIBUTES = 256,        /* of a node */
     TN_ONNX_MAX_INLINED_BYTES = 1 << 30, /* of the attributes of all functions' nodes */

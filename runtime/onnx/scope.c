@@ -3,7 +3,7 @@
 
 typedef struct pending_node {
     tn_span message;
-    tn_span unread; /* from the first input that may still need computing */
+    tn_span unread;     /* from the first input that may still need computing */
     struct need *needs; /* the same for what its subgraphs read */
     int position;
     bool visited;

@@ -13,6 +13,7 @@ from onnx import numpy_helper
 import binaries
 import onnx_cases
 import test_fusions
+import test_onnx_limits
 from tensor_files import tensor_file_seeds
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -51,6 +52,15 @@ def corner(array):
     return array[tuple(slice(5) for _ in array.shape)] if array.nbytes > 4000 else array
 
 
+def batched_scan_with_capture():
+    return onnx.parser.parse_model("""
+        <ir_version: 4, opset_import: ["" : 8]>
+        scan (float[1, 2, 3] x, float[3] outer) => (float[1, 2, 3] y) {
+            y = Scan <num_scan_inputs = 1,
+                      body = body (float[3] a) => (float[3] b) { b = Add(a, outer) }> ("", x)
+        }""")
+
+
 def onnx_models():
     for case in onnx_cases.cases():
         if case.is_ordinary and "expanded" not in case.name:
@@ -63,6 +73,10 @@ def onnx_models():
     for i, variant in enumerate(test_fusions.VARIANTS):
         sketch = test_fusions.sketch_of(variant, declarations[i % len(declarations)])
         yield sketch.model(), sketch.feeds
+    # Former findings that only a sanitizer shows.
+    scan = test_onnx_limits.scan_along(2**63 - 1)
+    yield onnx.load_from_string(scan.model("fixed")), scan.feeds
+    yield batched_scan_with_capture(), {}
 
 
 def onnx_seeds():

@@ -126,15 +126,30 @@ def test_a_damaged_wheel(stage, method):
     assert "cut short" in inspect(stage, wheel)["files"][0]["damage"]
 
 
+def test_members_of_a_wheel_may_not_overlap(stage):
+    path = stage.root / "pkg.whl"
+    with zipfile.ZipFile(path, "w") as wheel:
+        wheel.writestr("pkg/data", bytes(1000))
+        wheel.filelist *= 3
+    assert "list of files is corrupt" in inspect(stage, path)["files"][0]["damage"]
+
+
+def repeated_section(content):
+    """The header of section 1 takes the place of that of section 2 too."""
+    file = elf({".nv_fatbin": content, "other": b""})
+    return file[:-128] + file[-192:-128] + file[-64:]
+
+
 @pytest.mark.parametrize(
     ("content", "evidence"),
     [
         (gpu_library("sm_80")[:-1], "cut short"),
         (pe(".nv_fatb", fatbin("sm_80"))[:-20], "cut short"),
         (elf({".nv_fatbin": fatbin("sm_80")[:-1]}), "GPU code is damaged"),
+        (repeated_section(fatbin("sm_80") * 10), "sections overlap"),
         (b"", "neither"),
     ],
-    ids=["elf", "pe", "fatbin", "empty"],
+    ids=["elf", "pe", "fatbin", "overlap", "empty"],
 )
 def test_a_damaged_library(stage, content, evidence):
     found = inspect(stage.write("x.so", content), "x.so")

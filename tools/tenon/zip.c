@@ -92,10 +92,13 @@ const char *list_zip(bytes archive, void (*visit)(void *user, const zip_member *
     if (!find_list(archive, &at, &count))
         return "the archive has no list of files at its end, so it is cut short or not a zip file; "
                "download it again";
-    for (uint64_t i = 0; i < count; i++) {
+    /* Members that overlap could make a small archive take hours. */
+    for (uint64_t i = 0, unclaimed = archive.size; i < count; i++) {
         zip_member file;
-        if (!read_entry(archive, &at, &file))
+        if (!read_entry(archive, &at, &file) ||
+            (file.packed_size > unclaimed && file.packed_size <= archive.size))
             return "the archive's list of files is corrupt; download it again";
+        unclaimed -= file.packed_size <= unclaimed ? file.packed_size : 0;
         visit(user, &file);
     }
     return NULL;
