@@ -8,7 +8,7 @@
 
 enum { MAX_POOL, AVERAGE_POOL };
 /* What reading one element costs, in multiply-adds of a product. */
-enum { READ_COST = 8, ELEMENTS_PER_THREAD = 16384 };
+enum { READ_COST = 8, ELEMENTS_PER_THREAD = 16384, MOST_TAPS = 1 << 24 };
 
 typedef struct pool_plan {
     tn_window window;
@@ -29,7 +29,10 @@ static const char *pool_supports(const tn_launch *launch) {
     for (int i = 0; i < dilations->count; i++)
         if (dilations->ints[i] != 1)
             return "it takes no dilations";
-    return NULL;
+    double taps = 1;
+    for (int i = 0; i < attrs[TN_POOL_KERNEL_SHAPE].count; i++)
+        taps *= (double)attrs[TN_POOL_KERNEL_SHAPE].ints[i];
+    return taps > MOST_TAPS ? "it would visit all the padding of so large a window" : NULL;
 }
 
 static tenon_status pool_prepare(tn_launch *launch) {

@@ -22,6 +22,9 @@ static tenon_status infer_ranked_conv(const tn_call *call) {
     const tn_tensor *addend = tn_optional_input(call, TN_PRODUCT_ADDEND);
     tn_window window;
     TN_TRY((call->op == &tn_op_conv ? tn_conv_resolve : tn_conv_transpose_resolve)(call, &window));
+    for (int i = TN_PRODUCT_BIAS; i < call->input_count; i++)
+        if (call->inputs[i].rank < 0)
+            return TENON_OK;
     TN_TRY(tn_check_shape(call, TN_PRODUCT_BIAS, "the bias", TN_SHAPE(window.out_channels)));
     TN_TRY(tn_tensor_check_size(&window.result));
     tn_copy_shape(&call->outputs[0], &window.result);
@@ -30,9 +33,8 @@ static tenon_status infer_ranked_conv(const tn_call *call) {
 
 /* The weight tells the rank of x, which may have been lost in the branches of an if. */
 static tenon_status infer_conv(const tn_call *call) {
-    for (int i = TN_PRODUCT_WEIGHT; i < call->input_count; i++)
-        if (call->inputs[i].rank < 0)
-            return TENON_OK;
+    if (call->inputs[TN_PRODUCT_WEIGHT].rank < 0)
+        return TENON_OK;
     if (call->inputs[TN_PRODUCT_X].rank >= 0)
         return infer_ranked_conv(call);
     tn_tensor inputs[TN_PRODUCT_ADDEND + 1];

@@ -141,3 +141,18 @@ def test_an_empty_tensor_splits_into_few_pieces_or_is_refused():
     assert list(model.run(g.feeds).values()) == [2]
     with pytest.raises(tenon.Error, match="too large"):
         model.run(g.feeds | {"input1": np.array(1)})
+
+
+@pytest.mark.parametrize("backend", ["simd", "onednn", "reference"])
+def test_a_window_far_larger_than_the_image_takes_no_time(backend):
+    x = np.arange(25, dtype=np.float32).reshape(1, 1, 5, 5)
+    pool = Node("MaxPool", x, auto_pad="SAME_UPPER", kernel_shape=[2**31 - 1] * 2)
+    np.testing.assert_array_equal(pool.run(backend=backend), [np.full_like(x, 24)])
+
+
+def test_a_window_is_checked_before_its_weight_is_packed_whatever_is_known_of_the_bias():
+    g = Sketch()
+    bias = g.input(g.normal(4), None)
+    g.output(g.Conv(g.input(g.normal(1, 2, 6)), g.normal(4, 2, 3), bias, dilations=[2, 2]))
+    with pytest.raises(tenon.InvalidModelError, match="dilations has 2 items"):
+        g.load()
