@@ -91,13 +91,33 @@ static tenon_status measure_region(const tn_call *call, int64_t roi, int axis, r
     return TENON_OK;
 }
 
+static double sample_place(const region_axis *along, int64_t bin, int64_t index) {
+    return along->start +
+           along->bin * ((double)bin + ((double)index + 0.5) / (double)along->samples);
+}
+
 /* Within a pixel of the image, a sample takes the border's value; further out it is zero. */
+static bool is_outside(const region_axis *along, int64_t bin, int64_t index) {
+    double at = sample_place(along, bin, index);
+    return at < -1 || at > (double)along->size;
+}
+
+typedef struct index_range {
+    int64_t begin, end;
+} index_range;
+
+/* Only these are visited, so that a region far larger than the image costs no more than it. */
+static index_range samples_inside(const region_axis *along, int64_t bin) {
+    index_range inside = {0, along->samples};
+    while (inside.begin < inside.end && is_outside(along, bin, inside.begin))
+        inside.begin++;
+    while (inside.begin < inside.end && is_outside(along, bin, inside.end - 1))
+        inside.end--;
+    return inside;
+}
+
 static void sample_region(tn_sample *sample, const region_axis *along, int64_t bin, int64_t index) {
-    double size = (double)along->size;
-    double at =
-        along->start + along->bin * ((double)bin + ((double)index + 0.5) / (double)along->samples);
-    if (at < -1 || at > size)
-        sample->count = 0;
+    double size = (double)along->size, at = sample_place(along, bin, index);
     tn_sample_axis(sample, TN_INTERPOLATE_LINEAR, TN_OUTSIDE_BORDER, fmin(fmax(at, 0), size - 1),
                    along->size, along->stride);
 }
@@ -117,16 +137,19 @@ static void pool_bin(const tn_call *call, const region_axis axes[2], int64_t bat
     const tn_tensor *x = call->inputs;
     int64_t channels = x->dims[1], columns = call->outputs->dims[3];
     int64_t count = axes[0].samples * axes[1].samples;
-    memset(pooled, 0, (size_t)channels * sizeof *pooled);
-    for (int64_t i = 0; i < count; i++) {
+    index_range down = samples_inside(&axes[0], bin / columns);
+    index_range across = samples_inside(&axes[1], bin % columns);
+    int64_t width = across.end - across.begin, inside = (down.end - down.begin) * width;
+    for (int64_t channel = 0; channel < channels; channel++)
+        pooled[channel] = call->attrs[TN_ROI_MAX].i && count && inside == count ? -INFINITY : 0;
+    for (int64_t i = 0; i < inside; i++) {
         tn_sample sample = tn_sample_start();
-        sample_region(&sample, &axes[0], bin / columns, i / axes[1].samples);
-        sample_region(&sample, &axes[1], bin % columns, i % axes[1].samples);
+        sample_region(&sample, &axes[0], bin / columns, down.begin + i / width);
+        sample_region(&sample, &axes[1], bin % columns, across.begin + i % width);
         for (int64_t channel = 0; channel < channels; channel++) {
             int64_t offset = (batch * channels + channel) * x->dims[2] * x->dims[3];
             if (call->attrs[TN_ROI_MAX].i)
-                pooled[channel] =
-                    fmax(i ? pooled[channel] : -INFINITY, largest_corner(&sample, x, offset));
+                pooled[channel] = fmax(pooled[channel], largest_corner(&sample, x, offset));
             else
                 pooled[channel] += tn_sample_read(&sample, x, offset) / (double)count;
         }
@@ -155,23 +178,19 @@ static tenon_status run_roi_align(tn_launch *launch) {
     return TENON_OK;
 }
 
-typedef struct pixel_range {
-    int64_t begin, end;
-} pixel_range;
-
 /* In float32, as in the frameworks that define the op: the rounding decides who gets an edge. */
-static pixel_range pixels_of_bin(const tn_call *call, const double *region, int axis, int64_t bin) {
+static index_range pixels_of_bin(const tn_call *call, const double *region, int axis, int64_t bin) {
     const double *ends = region + (axis == 2 ? 2 : 1);
     float scale = (float)call->attrs[TN_ROI_POOL_SCALE].f;
     float first = roundf((float)ends[0] * scale), last = roundf((float)ends[2] * scale);
     float step = fmaxf(last - first + 1, 1) / (float)call->outputs->dims[axis];
     double begin = first + floorf((float)bin * step), end = first + ceilf((float)(bin + 1) * step);
     double size = (double)call->inputs->dims[axis];
-    return (pixel_range){(int64_t)fmin(fmax(begin, 0), size), (int64_t)fmin(fmax(end, 0), size)};
+    return (index_range){(int64_t)fmin(fmax(begin, 0), size), (int64_t)fmin(fmax(end, 0), size)};
 }
 
-static double largest_pixel(const tn_tensor *x, int64_t plane, pixel_range rows,
-                            pixel_range columns) {
+static double largest_pixel(const tn_tensor *x, int64_t plane, index_range rows,
+                            index_range columns) {
     double largest = rows.begin < rows.end && columns.begin < columns.end ? -INFINITY : 0;
     for (int64_t row = rows.begin; row < rows.end; row++) {
         for (int64_t column = columns.begin; column < columns.end; column++) {
@@ -194,8 +213,8 @@ static tenon_status run_max_roi_pool(tn_launch *launch) {
         if (!(region[0] >= 0 && region[0] < (double)x->dims[0]))
             return tn_invalid("a region is in image %.0f, which is out of range", floor(region[0]));
         for (int64_t bin = 0; bin < bins; bin++) {
-            pixel_range rows = pixels_of_bin(call, region, 2, bin / out->dims[3]);
-            pixel_range columns = pixels_of_bin(call, region, 3, bin % out->dims[3]);
+            index_range rows = pixels_of_bin(call, region, 2, bin / out->dims[3]);
+            index_range columns = pixels_of_bin(call, region, 3, bin % out->dims[3]);
             for (int64_t channel = 0; channel < channels; channel++) {
                 double largest =
                     largest_pixel(x, (int64_t)region[0] * channels + channel, rows, columns);

@@ -100,7 +100,10 @@ const tn_op tn_op_affine_grid = {.name = "affine_grid",
                                  .infer_shapes = infer_affine_grid};
 
 static tenon_status check_roi_align(const tn_call *call) {
+    enum { LARGEST_RATIO = 64 };
     const tn_attr *attrs = call->attrs;
+    if (attrs[TN_ROI_SAMPLING_RATIO].i > LARGEST_RATIO)
+        return tn_unsupported("sampling_ratio is more than %d", LARGEST_RATIO);
     if (attrs[TN_ROI_HEIGHT].i < 1 || attrs[TN_ROI_WIDTH].i < 1)
         return tn_invalid("output_height and output_width must be 1 or more");
     return tn_check_index_inputs(call, TN_INPUT(2));

@@ -42,6 +42,12 @@ def graph_passed_to_many_calls():
     return model.SerializeToString()
 
 
+def roi_align(region, copies=1, **attributes):
+    x = np.linspace(-9, 3, 25, dtype=np.float32).reshape(1, 1, 5, 5)
+    regions = np.float32([region] * copies)
+    return Node("RoiAlign", x, regions, np.zeros(copies, np.int64), opset=16, **attributes)
+
+
 TOO_MUCH = {
     "nodes": ("1000000 nodes", lambda: with_nodes(node(b"Relu") * 1_000_001)),
     "inlined nodes": ("1000000 nodes", lambda: model_of_calls(40, 2).SerializeToString()),
@@ -57,6 +63,7 @@ TOO_MUCH = {
             node(b"Transpose", field(5, field(1, b"perm") + field(8, bytes(2**24 + 1))))
         ),
     ),
+    "samples": ("64", lambda: roi_align([0, 0, 3, 3], sampling_ratio=65).model("fixed")),
     "operands": ("256 inputs", lambda: with_nodes(node(b"Einsum", field(1, b"x") * 256))),
 }
 MOST_MEMORY = 256 << 20
@@ -156,3 +163,11 @@ def test_a_window_is_checked_before_its_weight_is_packed_whatever_is_known_of_th
     g.output(g.Conv(g.input(g.normal(1, 2, 6)), g.normal(4, 2, 3), bias, dilations=[2, 2]))
     with pytest.raises(tenon.InvalidModelError, match="dilations has 2 items"):
         g.load()
+
+
+@pytest.mark.parametrize("mode", ["avg", "max"])
+def test_a_region_far_larger_than_the_image_takes_no_time(mode):
+    region = [-1000.25, -1500.25, 1999.75, 1199.75]  # No sample lies on an edge.
+    [expected] = roi_align(region, mode=mode).run_peer()
+    [result] = roi_align(region, copies=5000, mode=mode).run()
+    np.testing.assert_allclose(result, np.broadcast_to(expected, result.shape), 1e-3)
