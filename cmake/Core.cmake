@@ -1,6 +1,8 @@
 # libtenon: compiled once, linked as the shared library and as the archive.
 
-find_package(OpenMP REQUIRED COMPONENTS C)
+if(NOT WIN32)
+    find_package(OpenMP REQUIRED COMPONENTS C)
+endif()
 
 # What code inside the project needs to use the internal headers.
 add_library(tenon_internal INTERFACE)
@@ -8,7 +10,7 @@ target_include_directories(tenon_internal INTERFACE
     "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/include")
 target_compile_definitions(tenon_internal INTERFACE TENON_VERSION_STRING="${PROJECT_VERSION}")
 target_link_libraries(tenon_internal INTERFACE
-    OpenMP::OpenMP_C ${CMAKE_DL_LIBS} $<$<NOT:$<BOOL:${MSVC}>>:m>)
+    $<$<NOT:$<BOOL:${WIN32}>>:OpenMP::OpenMP_C> ${CMAKE_DL_LIBS} $<$<NOT:$<BOOL:${MSVC}>>:m>)
 
 if(WIN32)
     set(windows_libraries setupapi cfgmgr32 advapi32)

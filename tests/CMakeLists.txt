@@ -16,6 +16,7 @@ target_link_libraries(tenon_test_base INTERFACE $<TARGET_NAME_IF_EXISTS:tenon_to
 if(MINGW)
     target_compile_options(tenon_test_base INTERFACE
         -Wno-pedantic "SHELL:-include tests/support/posix_on_windows.h")
+    target_link_libraries(tenon_test_base INTERFACE pthread)
 endif()
 
 # Sets <out> to a library of the folder's C files that are not tests, or to <base> if it has none.

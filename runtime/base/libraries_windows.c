@@ -96,7 +96,7 @@ static const void *code_of(tn_function function) {
 }
 
 /* This also pins the DLL. Starting any backend asks for libtenon's own path, so FreeLibrary cannot
- * unmap it under OpenMP's threads. */
+ * unmap it under the plugins, which stay. */
 bool tn_library_path(tn_function function, char path[TN_PATH_BYTES]) {
     wchar_t wide[TN_PATH_BYTES];
     char unresolved[TN_PATH_BYTES];

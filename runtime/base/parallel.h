@@ -1,4 +1,5 @@
-/* The one thread pool that all CPU backends share. It is OpenMP's, because oneDNN uses that. */
+/* The one thread pool that all CPU backends share. It is OpenMP's, because oneDNN uses that; on
+ * Windows it is the system's. */
 #ifndef TENON_RUNTIME_BASE_PARALLEL_H
 #define TENON_RUNTIME_BASE_PARALLEL_H
 

@@ -79,6 +79,12 @@ void tn_before_fork(void (*prepare)(void));
 void tn_global_lock(void);
 void tn_global_unlock(void);
 
+#ifdef _WIN32
+/* Calls `share` once for each index below `count`, and waits. This thread takes index 0, and any
+ * other that no thread of the pool has begun. */
+void tn_run_in_system_pool(int count, void (*share)(void *, int index, int count), void *argument);
+#endif
+
 typedef struct tn_thread tn_thread;
 tenon_status tn_thread_start(void (*body)(void *), void *argument, tn_thread **thread);
 void tn_thread_join(tn_thread *thread);

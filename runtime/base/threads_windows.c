@@ -51,6 +51,33 @@ void tn_global_unlock(void) {
         ReleaseSRWLockExclusive(&global_lock);
 }
 
+typedef struct shared_work {
+    void (*share)(void *, int index, int count);
+    void *argument;
+    int count;
+    LONG last_taken;
+} shared_work;
+
+static void CALLBACK take_shares(PTP_CALLBACK_INSTANCE instance, void *context, PTP_WORK work) {
+    shared_work *all = context;
+    (void)instance, (void)work;
+    for (int index; (index = InterlockedIncrement(&all->last_taken)) < all->count;)
+        all->share(all->argument, index, all->count);
+}
+
+void tn_run_in_system_pool(int count, void (*share)(void *, int index, int count), void *argument) {
+    shared_work all = {share, argument, count, 0};
+    PTP_WORK work = CreateThreadpoolWork(take_shares, &all, NULL);
+    for (int i = 1; work && i < count; i++)
+        SubmitThreadpoolWork(work);
+    share(argument, 0, count);
+    take_shares(NULL, &all, work);
+    if (work) {
+        WaitForThreadpoolWorkCallbacks(work, TRUE);
+        CloseThreadpoolWork(work);
+    }
+}
+
 static unsigned __stdcall run_thread(void *argument) {
     tn_thread *thread = argument;
     thread->body(thread->argument);

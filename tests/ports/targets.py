@@ -58,4 +58,4 @@ def product_backends(report, check_name):
 
 def run_c_tests(build, env, *options):
     command = ["ctest", "--test-dir", build, "--output-on-failure", "--no-tests=error"]
-    subprocess.run([*command, "--timeout", "900", *options], env={**os.environ, **env}, check=True)
+    subprocess.run([*command, "--timeout", "300", *options], env={**os.environ, **env}, check=True)

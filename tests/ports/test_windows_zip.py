@@ -36,7 +36,7 @@ def test_the_dll_exports_the_public_functions_and_no_others(unpacked_zip):
 def test_the_licences_travel_with_it(unpacked_zip):
     for folder, words in {
         "gcc-runtime": "GCC RUNTIME LIBRARY EXCEPTION",
-        "mingw-w64": "winpthreads",
+        "mingw-w64": "mingw-w64",
         "openblas": "The OpenBLAS Project",
         "zlib": "Jean-loup Gailly",
     }.items():
