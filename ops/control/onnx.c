@@ -202,10 +202,12 @@ static int orient_stack(tn_emitter *emit, int stack, int64_t axis, bool reversed
         tn_emit_fail(emit, TENON_UNSUPPORTED, "scan_output_axes needs outputs of a known rank");
     else if (axis < -rank || axis >= rank)
         tn_emit_fail(emit, TENON_INVALID_MODEL, "an entry of scan_output_axes is out of range");
+    if (emit->status != TENON_OK)
+        return TN_NO_VALUE;
     int64_t perm[TN_MAX_RANK], target = axis < 0 ? axis + rank : axis;
     for (int i = 0; i < rank; i++)
         perm[i] = i == target ? 0 : i + (i < target);
-    return rank < 0 ? TN_NO_VALUE : tn_spell_transpose(emit, stack, perm, rank);
+    return tn_spell_transpose(emit, stack, perm, rank);
 }
 
 /* Divides the inputs, from `first` on, into carried and scanned ones. */

@@ -12,7 +12,7 @@ static int align_with_axis(tn_onnx_node *node, int x, int y) {
     static const int64_t last_axes[TN_MAX_RANK] = {-1, -2, -3, -4, -5, -6, -7, -8, -9, -10};
     int x_rank = tn_emitted(node->emit, x)->rank, y_rank = tn_emitted(node->emit, y)->rank;
     int64_t axis = tn_onnx_int(node, "axis", 0);
-    axis += axis < 0 ? x_rank : 0;
+    axis += axis < 0 && x_rank > 0 ? x_rank : 0;
     if (x_rank < 0 || y_rank < 0)
         tn_emit_fail(node->emit, TENON_UNSUPPORTED, "broadcasting from an axis needs known ranks");
     else if (axis < 0 || axis > x_rank - y_rank)

@@ -74,8 +74,8 @@ def onnx_models():
         sketch = test_fusions.sketch_of(variant, declarations[i % len(declarations)])
         yield sketch.model(), sketch.feeds
     # Former findings that only a sanitizer shows.
-    scan = test_onnx_limits.scan_along(2**63 - 1)
-    yield onnx.load_from_string(scan.model("fixed")), scan.feeds
+    for node in test_onnx_limits.EXTREME_AXES:
+        yield onnx.load_from_string(node.model("unranked")), node.feeds
     yield batched_scan_with_capture(), {}
 
 

@@ -99,16 +99,25 @@ def test_a_body_reads_many_values_that_later_nodes_compute():
     assert list(g.load().run(g.feeds).values()) == [2 * count]
 
 
-def scan_along(axis):
+def scan(**axes):
     each = helper.make_empty_tensor_value_info("each")
     body = helper.make_graph([], "body", [each], [each])
-    return Node("Scan", np.ones(2, "f"), body=body, num_scan_inputs=1, scan_input_axes=[axis])
+    return Node("Scan", np.ones(2, "f"), body=body, num_scan_inputs=1, **axes)
 
 
-@pytest.mark.parametrize("axis", [2**63 - 1, -(2**63)])
-def test_an_extreme_axis_is_refused(axis):
-    with pytest.raises(tenon.InvalidModelError, match="node 'Scan_0'"):
-        scan_along(axis).run()
+EXTREME_AXES = [
+    scan(**{axes: [axis]})
+    for axes in ("scan_input_axes", "scan_output_axes")
+    for axis in (2**63 - 1, -(2**63))
+]
+EXTREME_AXES.append(Node("Add", *np.ones((2, 2), "f"), opset=6, broadcast=1, axis=-(2**63)))
+
+
+@pytest.mark.parametrize("declaration", ["fixed", "unranked"])
+@pytest.mark.parametrize("subject", EXTREME_AXES)
+def test_an_extreme_axis_is_refused(subject, declaration):
+    with pytest.raises(tenon.Error, match=f"node '{subject.node.op_type}_0"):
+        subject.run(declaration)
 
 
 def hollow(*shape):
