@@ -111,7 +111,8 @@ build-gpu:
 	@architectures=$$($(ON_GPU) -m benchmarks.gpu.machine) && \
 	$(call build,$(BUILD)/gpu,-DTENON_GPU_CHECKS=ON -DTENON_CUDA_ARCHITECTURES="$$architectures" \
 		-DTENON_FETCH_LIBRARIES=OFF -DTENON_REQUIRE_LIBRARIES=OFF -DTENON_WITH_ONEDNN=OFF \
-		-DTENON_WITH_OPENBLAS=OFF -DPython_EXECUTABLE="$$(command -v $(PYTHON))")
+		-DTENON_WITH_OPENBLAS=OFF -DTENON_WITH_MPI=OFF \
+		-DPython_EXECUTABLE="$$(command -v $(PYTHON))")
 
 test-gpu: build-gpu
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 $(ON_GPU) -m pytest tests/gpu
