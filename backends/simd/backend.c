@@ -8,7 +8,7 @@
 static tenon_status start(tn_backend_facts *facts) {
     if (!simd_isa()) {
         return tn_cpu_isa() == TN_ISA_BASELINE
-                   ? tn_unsupported("this CPU has neither AVX2 nor AVX-512")
+                   ? tn_unsupported("it needs an x86-64 CPU with AVX2 or AVX-512")
                    : tn_unsupported("TENON_MAX_ISA allows neither AVX2 nor AVX-512");
     }
     (void)snprintf(facts->library, sizeof facts->library, "tenon");

@@ -107,10 +107,12 @@ static void write_fallbacks(const tn_program *program, const tn_picture *picture
         for (const tn_box *other = box; other < end; other++)
             count += has_reason(other, box->reason) ? other->kernel_count : 0;
         tn_device requested = program->steps[box->begin].node->placement.requested;
+        bool moved = requested.kind &&
+                     !tn_same_device(requested, program->steps[box->begin].node->placement.device);
         tn_text_format(text, "%s<p class=\"reason\"><b>%d node%s%s%s:</b> ",
                        shown++ ? "" : "<h2>Fallbacks, outlined in red</h2>", count,
-                       count == 1 ? "" : "s", requested.kind ? " asked for " : "",
-                       requested.kind ? tn_device_name(requested).text : "");
+                       count == 1 ? "" : "s", moved ? " asked for " : "",
+                       moved ? tn_device_name(requested).text : "");
         tn_text_markup(text, box->reason);
         tn_text_format(text, "</p>\n");
     }
