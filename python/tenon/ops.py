@@ -25,10 +25,10 @@ if TYPE_CHECKING:
 
 
 def _describe_attribute(entry: dict[str, Any]) -> str:
+    name, default = entry["name"], entry.get("default")
     if entry["required"]:
-        return f"{entry['name']}=..."
-    default = entry["default"]
-    return entry["name"] + (f"={default:g}" if isinstance(default, float) else f"={default!r}")
+        return f"{name}=..."
+    return f"{name}={default:g}" if isinstance(default, float) else f"{name}={default!r}"
 
 
 class _Op:
