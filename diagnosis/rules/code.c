@@ -2,6 +2,8 @@
 #include "diagnosis/releases.h"
 #include "diagnosis/rules/rules.h"
 
+#include <string.h>
+
 /* The newest major version that both the GPU and, if possible, its present driver allow. */
 static int best_toolkit(const tn_machine *machine, int capability) {
     int cuda = TN_NEWEST_CUDA, least = tn_cuda_major(tn_first_toolkit(capability));
@@ -14,22 +16,77 @@ static int best_toolkit(const tn_machine *machine, int capability) {
     return cuda;
 }
 
+static const char *newer_driver(tn_case *c, int cuda, int capability) {
+    int branch = tn_driver_branch_for(cuda), last = tn_last_driver_branch(capability);
+    const char *where = c->machine->wsl         ? " in Windows"
+                        : c->machine->container ? " on the host"
+                                                : "";
+    if (!branch)
+        return tn_say(c, "update the driver%s to one for CUDA %s", where, tn_cuda_name(cuda).text);
+    return tn_say(c, "update the driver%s to %d or newer%s", where, branch,
+                  last ? tn_say(c, " (%d is the last for this GPU)", last) : "");
+}
+
+/* The capabilities that one build should cover, in rising order: this one, and those of the other
+ * GPUs in question that can share a toolkit with it. Returns their number. */
+static int capabilities_to_build(const tn_case *c, int own, int capabilities[TN_MAX_GPUS]) {
+    int count = 0, cuda = best_toolkit(c->machine, own), first = tn_first_toolkit(own);
+    for (int i = 0; i < c->machine->gpu_count; i++) {
+        const tn_gpu_facts *gpu = &c->machine->gpus[i];
+        int other = gpu->capability, at = 0;
+        int common =
+            best_toolkit(c->machine, other) < cuda ? best_toolkit(c->machine, other) : cuda;
+        int needed = tn_first_toolkit(other) > first ? tn_first_toolkit(other) : first;
+        bool shares = tn_first_toolkit(other) && common > TN_OLDEST_CUDA &&
+                      tn_cuda_major(needed) <= common &&
+                      (gpu->cuda_index >= 0 || !c->visible_count);
+        while (at < count && capabilities[at] < other)
+            at++;
+        if ((other != own && !shares) || (at < count && capabilities[at] == other))
+            continue;
+        memmove(capabilities + at + 1, capabilities + at, (size_t)(count++ - at) * sizeof(int));
+        capabilities[at] = other;
+        cuda = common;
+        first = needed;
+    }
+    return count;
+}
+
+static const char *architectures_option(tn_case *c, int capability) {
+    int capabilities[TN_MAX_GPUS], count = capabilities_to_build(c, capability, capabilities);
+    const char *list = "", *quote = count > 1 ? "\"" : "";
+    for (int i = 0; i < count; i++)
+        list = tn_say(c, "%s%s%d", list, i ? ";" : "", capabilities[i]);
+    return tn_say(c, "%s-DTENON_CUDA_ARCHITECTURES=%s%s", quote, list, quote);
+}
+
+static const char *compiler_caveat(const tn_case *c) {
+    return tn_is_windows(c->machine) ? "; on Windows nvcc needs MSVC, with which tenon is untried"
+                                     : "";
+}
+
 static const char *how_to_build(tn_case *c, int capability) {
     const tn_machine *machine = c->machine;
-    int cuda = best_toolkit(machine, capability), first = tn_first_toolkit(capability);
-    if (!first)
-        return tn_say(c, "build tenon with a CUDA toolkit that knows capability %s",
-                      tn_capability_name(capability).text);
+    if (!tn_first_toolkit(capability))
+        return tn_say(c, "build tenon with a CUDA toolkit that knows capability %s%s",
+                      tn_capability_name(capability).text, compiler_caveat(c));
+    int capabilities[TN_MAX_GPUS], count = capabilities_to_build(c, capability, capabilities);
+    int cuda = TN_NEWEST_CUDA, first = 0;
+    for (int i = 0; i < count; i++) {
+        if (best_toolkit(machine, capabilities[i]) < cuda)
+            cuda = best_toolkit(machine, capabilities[i]);
+        if (tn_first_toolkit(capabilities[i]) > first)
+            first = tn_first_toolkit(capabilities[i]);
+    }
     const char *toolkit =
         first > cuda ? tn_say(c, "%s or a later %d.x", tn_cuda_name(first).text, cuda / 1000)
                      : tn_say(c, "%d", cuda / 1000);
-    const char *driver =
-        machine->driver_cuda && machine->driver_cuda < cuda
-            ? tn_say(c, ", and update the driver to %d or newer", tn_driver_branch_for(cuda))
-            : "; the driver needs no update";
-    return tn_say(
-        c, "build tenon with the nvcc of CUDA %s on PATH and -DTENON_CUDA_ARCHITECTURES=%d%s",
-        toolkit, capability, machine->driver_cuda ? driver : "");
+    const char *driver = machine->driver_cuda < cuda
+                             ? tn_say(c, ", and %s", newer_driver(c, cuda, capability))
+                             : "; the driver needs no update";
+    return tn_say(c, "build tenon with the nvcc of CUDA %s on PATH and %s%s%s", toolkit,
+                  architectures_option(c, capability), machine->driver_cuda ? driver : "",
+                  compiler_caveat(c));
 }
 
 static tn_outcome beyond_every_build(tn_case *c, const tn_gpu_facts *gpu) {
@@ -60,9 +117,10 @@ static const char *how_to_get_code(tn_case *c, const tn_gpu_facts *gpu) {
         const tn_plugin_facts *other = &c->machine->plugins[i];
         if (tn_fit_plugin(c->machine, other, gpu->capability) == TN_PLUGIN_SERVES)
             return tn_say(c,
-                          "give it a process of its own with CUDA_VISIBLE_DEVICES=%s; tenon then "
+                          "give it a process of its own with CUDA_VISIBLE_DEVICES=%s%s; tenon then "
                           "loads its CUDA %d plugin",
-                          gpu->uuid, other->cuda / 1000);
+                          gpu->uuid, tn_assignment_hint(c, "CUDA_VISIBLE_DEVICES", gpu->uuid),
+                          other->cuda / 1000);
     }
     return how_to_build(c, gpu->capability);
 }
@@ -99,8 +157,10 @@ static tn_outcome no_plugin(tn_case *c, int item) {
     return (tn_outcome){
         TN_BLOCK,
         "this tenon was built without CUDA: there is no libtenon_cuda plugin beside its library",
-        gpu->capability ? how_to_build(c, gpu->capability)
-                        : "build tenon with the nvcc of CUDA 12 or 13 on PATH"};
+        gpu->capability
+            ? how_to_build(c, gpu->capability)
+            : tn_say(c, "build tenon with the nvcc of CUDA %s on PATH%s",
+                     tn_has_gpu_before_turing(c->machine) ? "12" : "12 or 13", compiler_caveat(c))};
 }
 
 static tn_outcome damaged_plugin(tn_case *c, int item) {
@@ -110,17 +170,6 @@ static tn_outcome damaged_plugin(tn_case *c, int item) {
     return (tn_outcome){plugin == c->plugin ? TN_BLOCK : TN_WARNING,
                         tn_say(c, "%s is damaged: %s", plugin->path, plugin->damage),
                         "install or build tenon again"};
-}
-
-static const char *newer_driver(tn_case *c, int cuda, int capability) {
-    int branch = tn_driver_branch_for(cuda), last = tn_last_driver_branch(capability);
-    const char *where = c->machine->wsl         ? " in Windows"
-                        : c->machine->container ? " on the host"
-                                                : "";
-    if (!branch)
-        return tn_say(c, "update the driver%s to one for CUDA %s", where, tn_cuda_name(cuda).text);
-    return tn_say(c, "update the driver%s to %d or newer%s", where, branch,
-                  last ? tn_say(c, " (%d is the last for this GPU)", last) : "");
 }
 
 static tn_outcome old_driver(tn_case *c, int item) {
@@ -138,8 +187,9 @@ static tn_outcome old_driver(tn_case *c, int item) {
             TN_BLOCK,
             tn_say(c, "%s, and for capability %s this build has only PTX, from CUDA %s", driver,
                    tn_capability_name(capability).text, tn_cuda_name(c->plugin->ptx_cuda).text),
-            tn_say(c, "%s, or build tenon with -DTENON_CUDA_ARCHITECTURES=%d",
-                   newer_driver(c, c->plugin->ptx_cuda, capability), capability)};
+            tn_say(c, "%s, or build tenon with %s",
+                   newer_driver(c, c->plugin->ptx_cuda, capability),
+                   architectures_option(c, capability))};
     int older = best_toolkit(machine, capability);
     return (tn_outcome){
         TN_BLOCK, tn_say(c, "%s, and this build needs CUDA %d", driver, c->plugin->cuda / 1000),

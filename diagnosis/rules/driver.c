@@ -52,7 +52,8 @@ static tn_outcome any_other_failure(tn_case *c, int item) {
         tn_say(c, "the driver offers no GPU (%s)",
                machine->driver_error || machine->nvml_error ? tn_driver_failure(c) : "it counts 0"),
         tn_say(c, "see what `nvidia-smi` and %s say, and reboot if they show a fault",
-               tn_is_windows(machine) ? "Device Manager" : "`sudo dmesg | grep NVRM`")};
+               tn_is_windows(machine) || machine->wsl ? "Device Manager"
+                                                      : "`sudo dmesg | grep NVRM`")};
 }
 
 const tn_rule tn_unexplained_rules[] = {

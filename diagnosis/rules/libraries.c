@@ -39,15 +39,20 @@ static const char *pip_install(tn_case *c, tn_library library, const char *optio
     const char *wanted = major >= 13 && library <= TN_CUBLAS
                              ? tn_say(c, "%s==%d.*", package, major)
                              : tn_say(c, "%s-cu%d%s", package, major, version);
-    return tn_say(c, "`pip install %s%s%s%s`", options, quote, wanted, quote);
+    /* The search covers no other place to which pip installs. */
+    return tn_say(c, "`pip install %s%s%s%s` in an active venv or conda environment", options,
+                  quote, wanted, quote);
 }
 
 static const char *how_to_install(tn_case *c, tn_library library, const char *options) {
     const char *version = library == TN_CUDNN ? "==9.*" : "";
-    for (int i = 0; library == TN_CUDNN && i < c->machine->gpu_count; i++)
-        if (c->machine->gpus[i].capability &&
-            c->machine->gpus[i].capability < tn_cudnn_least_capability("9.11"))
+    /* An old GPU that the plugin cannot use is no reason for an old cuDNN. */
+    for (int i = 0; library == TN_CUDNN && i < c->machine->gpu_count; i++) {
+        int capability = c->machine->gpus[i].capability;
+        if (capability < tn_cudnn_least_capability("9.11") &&
+            tn_fit_plugin(c->machine, c->plugin, capability) > TN_PLUGIN_LACKS_CODE)
             version = "==9.10.*";
+    }
     return pip_install(c, library, options, version);
 }
 

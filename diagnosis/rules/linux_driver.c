@@ -1,6 +1,5 @@
 /* Does the driver work on a machine that runs Linux, and may this process use it? */
 #include "diagnosis/probe/nvidia_api.h"
-#include "diagnosis/releases.h"
 #include "diagnosis/rules/rules.h"
 
 #include <string.h>
@@ -78,11 +77,10 @@ static const char *how_to_get_driver(tn_case *c) {
             "install the driver's libraries of release %s, as the kernel module is (libcuda1 on "
             "Debian, libnvidia-compute on Ubuntu)",
             machine->module_release);
-    return tn_say(
-        c,
-        "install NVIDIA's driver, branch %d or newer (nvidia-driver on Debian, `ubuntu-drivers "
-        "install` on Ubuntu), and reboot",
-        tn_driver_branch_for(c->plugin ? c->plugin->cuda : 12000));
+    return tn_say(c,
+                  "install NVIDIA's driver, %s, and reboot; if the distribution's packages are "
+                  "older, NVIDIA's own repository has it",
+                  tn_driver_to_install(c));
 }
 
 static tn_outcome no_driver(tn_case *c, int item) {
@@ -140,6 +138,10 @@ static tn_outcome linux_driver_in_wsl(tn_case *c, int item) {
     (void)item;
     if (!machine->wsl || !machine->driver_error || machine->driver_error == TN_CU_STUB_LIBRARY ||
         strstr(machine->driver_path, "/wsl/"))
+        return TN_NO_FINDING;
+    /* A container has Windows's library under another path, and the variable explains its error. */
+    if (machine->container && machine->driver_error == TN_CU_NO_DEVICE && c->numbered_count > 0 &&
+        c->visibility.count == 0)
         return TN_NO_FINDING;
     return (tn_outcome){TN_BLOCK,
                         tn_say(c, "%s, a Linux driver, hides the one that Windows gives WSL (%s)",
@@ -246,11 +248,13 @@ static tn_outcome broken(tn_case *c, int item) {
             tn_say(c, "there is no /dev/nvidia-uvm, which CUDA needs (%s)", tn_driver_failure(c)),
             tn_say(c, "run `sudo modprobe nvidia_uvm && sudo nvidia-modprobe -u -c 0`%s",
                    machine->container ? " on the host, and restart the container" : "")};
-    return (tn_outcome){TN_BLOCK,
-                        tn_say(c,
-                               "the driver is in a bad state, as it often is after a suspend (%s)",
-                               tn_driver_failure(c)),
-                        machine->wsl ? "restart the computer" : RELOAD_UVM};
+    return (tn_outcome){
+        TN_BLOCK,
+        tn_say(c, "the driver is in a bad state, as it often is after a suspend (%s)",
+               tn_driver_failure(c)),
+        machine->wsl         ? "restart the computer"
+        : machine->container ? "on the host, " RELOAD_UVM "; then restart the container"
+                             : RELOAD_UVM};
 }
 
 const tn_rule tn_linux_driver_rules[] = {

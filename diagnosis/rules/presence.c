@@ -5,16 +5,27 @@
 #include <string.h>
 
 /* With no driver the capability is unknown, but NVIDIA's PCI numbers rose with its generations. */
-enum { FIRST_MAXWELL_PCI_DEVICE = 0x1340, LEAST_TRIED_CAPABILITY = 50 };
+enum { FIRST_MAXWELL_PCI_DEVICE = 0x1340, MAXWELL = 50 };
+enum { FIRST_TURING_PCI_DEVICE = 0x1E00, TURING = 75 };
+
+static bool predates(const tn_gpu_facts *gpu, int capability, int pci_device) {
+    return gpu->capability ? gpu->capability < capability
+                           : gpu->pci_device && gpu->pci_device < pci_device;
+}
 
 bool tn_all_gpus_too_old(const tn_machine *machine) {
-    for (int i = 0; i < machine->gpu_count; i++) {
-        const tn_gpu_facts *gpu = &machine->gpus[i];
-        if (gpu->capability ? gpu->capability >= LEAST_TRIED_CAPABILITY
-                            : !gpu->pci_device || gpu->pci_device >= FIRST_MAXWELL_PCI_DEVICE)
+    for (int i = 0; i < machine->gpu_count; i++)
+        if (!predates(&machine->gpus[i], MAXWELL, FIRST_MAXWELL_PCI_DEVICE))
             return false;
-    }
     return machine->gpu_count > 0;
+}
+
+bool tn_has_gpu_before_turing(const tn_machine *machine) {
+    for (int i = 0; i < machine->gpu_count; i++)
+        if (predates(&machine->gpus[i], TURING, FIRST_TURING_PCI_DEVICE) &&
+            !predates(&machine->gpus[i], MAXWELL, FIRST_MAXWELL_PCI_DEVICE))
+            return true;
+    return false;
 }
 
 static bool driver_finds_nothing(const tn_machine *machine) {
@@ -64,6 +75,12 @@ static tn_outcome outside_allocation(tn_case *c, int item) {
 static tn_outcome container_without_gpu(tn_case *c, int item) {
     const tn_machine *machine = c->machine;
     (void)item;
+    /* Docker Desktop's containers run in WSL, where no bus shows the host's GPUs. */
+    if (!c->explained && machine->container && machine->wsl && !*machine->driver_path &&
+        has_no_hardware(machine))
+        return (tn_outcome){TN_ABSENCE, "this container, which runs in WSL, was given no GPU",
+                            "if the computer has an NVIDIA GPU, start the container with `docker "
+                            "run --gpus all`; the driver belongs in Windows"};
     bool none_listed = machine->nvml && !machine->nvml_error && c->numbered_count == 0;
     bool no_nodes =
         machine->control_node == TN_ACCESS_MISSING && (!machine->nvml || machine->nvml_error);

@@ -65,6 +65,8 @@ const char *tn_say(tn_case *c, const char *format, ...) TN_PRINTF(2);
 const char *tn_library_path_name(const tn_case *c);
 /* The command in backquotes, for root or an administrator to run. */
 const char *tn_privileged(tn_case *c, const char *command);
+/* The driver to install where there is none, such as "branch 580 or newer". */
+const char *tn_driver_to_install(tn_case *c);
 /* How cmd and PowerShell set a variable. The hint has that in brackets, or is empty off Windows. */
 const char *tn_windows_assignment(tn_case *c, const char *name, const char *value);
 const char *tn_assignment_hint(tn_case *c, const char *name, const char *value);
@@ -85,6 +87,8 @@ bool tn_job_has_no_gpu(const tn_case *c);
 const char *tn_missing_device_cause(tn_case *c);
 /* Whether no supported build of tenon could use any GPU of the machine. */
 bool tn_all_gpus_too_old(const tn_machine *machine);
+/* Maxwell, Pascal or Volta, for which CUDA 13 and the newest drivers are too new. */
+bool tn_has_gpu_before_turing(const tn_machine *machine);
 
 /* How far a plugin gets with a GPU, worst first. */
 typedef enum tn_plugin_fit {

@@ -1,4 +1,5 @@
 /* Do CUDA_VISIBLE_DEVICES, CUDA_DEVICE_ORDER and the wanted index do what their author meant? */
+#include "diagnosis/probe/nvidia_api.h"
 #include "diagnosis/rules/rules.h"
 
 #include <string.h>
@@ -23,6 +24,15 @@ static const char *valid_numbers(tn_case *c) {
     return c->numbered_count > 1
                ? tn_say(c, "numbers from 0 to %d, with commas between", c->numbered_count - 1)
                : "0";
+}
+
+/* A driver that has failed for another reason tells no UUIDs, and then none can be called wrong. */
+static bool uuid_cannot_be_judged(const tn_case *c) {
+    bool known = true;
+    for (int i = 0; i < c->numbered_count; i++)
+        known = known && *c->numbered[i]->uuid;
+    return c->visibility.end == TN_LIST_UNKNOWN_UUID && !known && c->visible_count == 0 &&
+           (c->explained || c->machine->driver_error != TN_CU_NO_DEVICE);
 }
 
 static const char *entry_fault(tn_case *c) {
@@ -80,7 +90,9 @@ static tn_outcome malformed_list(tn_case *c, int item) {
                                         c->machine->visible_devices.value, "-1", TN_WARNING);
     if (stray.effect && c->numbered_count > 0)
         return stray;
-    const char *fault = c->numbered_count > 0 && !tn_job_has_no_gpu(c) ? entry_fault(c) : NULL;
+    const char *fault = c->numbered_count > 0 && !tn_job_has_no_gpu(c) && !uuid_cannot_be_judged(c)
+                            ? entry_fault(c)
+                            : NULL;
     if (!fault)
         return TN_NO_FINDING;
     return (tn_outcome){
@@ -109,7 +121,7 @@ static tn_outcome all_hidden(tn_case *c, int item) {
     const tn_machine *machine = c->machine;
     (void)item;
     if (!machine->visible_devices.set || c->visible_count > 0 || c->visibility.count > 0 ||
-        tn_job_has_no_gpu(c))
+        tn_job_has_no_gpu(c) || uuid_cannot_be_judged(c))
         return TN_NO_FINDING;
     if (tn_cpu_was_asked_for(c))
         return (tn_outcome){
@@ -134,6 +146,18 @@ static tn_outcome all_hidden(tn_case *c, int item) {
                                tn_all_gpus_too_old(machine)
                                    ? "; but that alone will not help, as GPU 0 is too old as well"
                                    : "")};
+}
+
+/* The facts hold no instance's UUID, so only the driver's answer shows a wrong one. */
+static tn_outcome unknown_mig_instance(tn_case *c, int item) {
+    (void)item;
+    if (c->explained || c->machine->driver_error != TN_CU_NO_DEVICE || c->numbered_count == 0 ||
+        c->visibility.count == 0 || c->visibility.gpus[0] != TN_MIG_INSTANCE)
+        return TN_NO_FINDING;
+    return (tn_outcome){TN_BLOCK,
+                        tn_say(c, "%s names no MIG instance that the driver knows (%s)", setting(c),
+                               tn_driver_failure(c)),
+                        "unset it, or set it to a UUID that `nvidia-smi -L` lists now"};
 }
 
 /* Only then do the variable's numbers certainly mean nvidia-smi's. */
@@ -252,6 +276,7 @@ const tn_rule tn_variable_rules[] = {
     {"env_malformed", TN_ONCE, malformed_order},
     {"env_malformed", TN_ONCE, malformed_list},
     {"hidden_by_env", TN_ONCE, all_hidden},
+    {"hidden_by_env", TN_ONCE, unknown_mig_instance},
     {"env_set_late", TN_ONCE, set_late},
     {"no_such_device", TN_ONCE, past_last_device},
     {"device_order_differs", TN_ONCE, order_differs},

@@ -1,7 +1,6 @@
 /* Does the driver work, on a machine that runs Windows? Every platform compiles this, for saved
  * reports. */
 #include "diagnosis/probe/nvidia_api.h"
-#include "diagnosis/releases.h"
 #include "diagnosis/rules/rules.h"
 
 #define REINSTALL "install NVIDIA's driver again, choosing a clean installation"
@@ -64,9 +63,9 @@ static tn_outcome no_driver(tn_case *c, int item) {
         tn_all_gpus_too_old(machine)
             ? TN_NOTHING_HELPS
             : tn_say(c,
-                     "install NVIDIA's driver, branch %d or newer, from NVIDIA or the computer's "
+                     "install NVIDIA's driver, %s, from NVIDIA or the computer's "
                      "maker, and restart",
-                     tn_driver_branch_for(c->plugin ? c->plugin->cuda : 12000))};
+                     tn_driver_to_install(c))};
 }
 
 static tn_outcome halves_differ(tn_case *c, int item) {

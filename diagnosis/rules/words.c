@@ -1,5 +1,6 @@
 /* What differs between systems in a fix. It follows the machine of the facts, and not the one that
  * reads them. */
+#include "diagnosis/releases.h"
 #include "diagnosis/rules/rules.h"
 
 const char *tn_library_path_name(const tn_case *c) {
@@ -9,6 +10,13 @@ const char *tn_library_path_name(const tn_case *c) {
 const char *tn_privileged(tn_case *c, const char *command) {
     return tn_is_windows(c->machine) ? tn_say(c, "`%s` as administrator", command)
                                      : tn_say(c, "`sudo %s`", command);
+}
+
+const char *tn_driver_to_install(tn_case *c) {
+    enum { PASCAL = 61 };
+    return tn_has_gpu_before_turing(c->machine)
+               ? tn_say(c, "branch %d (the last for this GPU)", tn_last_driver_branch(PASCAL))
+               : tn_say(c, "branch %d or newer", tn_driver_branch_for(TN_NEWEST_CUDA));
 }
 
 const char *tn_windows_assignment(tn_case *c, const char *name, const char *value) {

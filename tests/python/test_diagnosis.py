@@ -102,6 +102,29 @@ def test_two_gpus_that_need_different_plugins(stage):
     assert stage.set(CUDA_VISIBLE_DEVICES="GPU-ababab01").devices()[0]["usable"]
 
 
+@pytest.mark.parametrize(
+    ("capabilities", "toolkit", "option"),
+    [
+        ("8.6 6.1", "12 on", '"-DTENON_CUDA_ARCHITECTURES=61;86"'),
+        ("6.1 12.0 6.1", "12.8 or", '"-DTENON_CUDA_ARCHITECTURES=61;120"'),
+        ("8.6 3.5", "13 on", " -DTENON_CUDA_ARCHITECTURES=86;"),
+        ("11.0 6.1", "13 on", " -DTENON_CUDA_ARCHITECTURES=110;"),
+    ],
+)
+def test_the_advised_build_serves_all_the_gpus_that_one_can(stage, capabilities, toolkit, option):
+    stage.gpus("; ".join(f"gpu=GPU {each}; capability={each}" for each in capabilities.split()))
+    fix = stage.predict().finding("built_without_cuda")["fix"]
+    assert f"CUDA {toolkit}" in fix
+    assert option in fix
+
+
+def test_a_gpu_without_code_does_not_hold_cudnn_back(stage):
+    stage.gpus(f"{T4}; gpu=GTX 1050; capability=6.1").inert_cuda(without=["cudnn"])
+    report = stage.predict()
+    assert "61;75" in report.finding("capability_unsupported")["fix"]
+    assert "'nvidia-cudnn-cu13==9.*'` in an active venv" in report.finding("library_missing")["fix"]
+
+
 def test_ptx_newer_than_the_driver(stage):
     stage.gpus(f"driver=12.2; {T4}").inert_cuda(12).inert_plugin(12, "sm_60 compute_60")
     expect_cpu(
@@ -177,6 +200,36 @@ def test_no_driver(stage):
     report = expect_cpu(stage, "no_driver", cause=["10de:1eb8", "libcuda.so.1"], fix=["580"])
     assert len(report["gpus"]) == 1
     expect_cpu(stage.pci(1, device="0DEF", driver="nouveau"), "no_driver", fix=["none is worth"])
+
+
+def test_pascal_without_a_driver_is_sent_to_nothing_too_new(stage):
+    stage.pci(1, device="1C81", driver="nouveau")
+    report = expect_cpu(stage, "no_driver", fix=["580 (the last"], also=["built_without_cuda"])
+    assert "CUDA 12 on PATH" in report.finding("built_without_cuda")["fix"]
+
+
+def test_a_container_of_docker_desktop(stage):
+    stage.write("proc/sys/kernel/osrelease", "5.15.1-microsoft-standard-WSL2").write(".dockerenv")
+    expect_cpu(stage, "no_gpu_allocated", fix=["--gpus all"])
+    stage.driver(T4).inert_cuda().set(CUDA_VISIBLE_DEVICES="1")
+    expect_cpu(stage, "hidden_by_env")
+    stage.set(CUDA_VISIBLE_DEVICES="0", RIG_MACHINE=f"{T4}; fail=cuInit:100")
+    expect_cpu(stage, "driver_mismatch")
+
+
+def test_a_container_cannot_reload_the_module(stage):
+    stage.gpus(f"{T4}; fail=cuInit:999").inert_cuda().write(".dockerenv")
+    expect_cpu(stage, "driver_broken", fix=["on the host", "rmmod"])
+
+
+def test_a_uuid_is_not_blamed_when_the_driver_tells_none(stage):
+    stage.gpus(f"{T4}; fail=cuInit:803; fail=nvmlInit_v2:18").inert_cuda()
+    expect_cpu(stage.set(CUDA_VISIBLE_DEVICES="GPU-ababab00"), "driver_mismatch")
+
+
+def test_a_mig_instance_that_is_gone(stage):
+    stage.gpus("gpu=A100; mig=3; fail=cuInit:100").inert_cuda().set(CUDA_VISIBLE_DEVICES="MIG-1234")
+    expect_cpu(stage, "hidden_by_env", cause=["MIG-1234"], fix=["nvidia-smi -L"])
 
 
 def test_a_damaged_driver(stage):

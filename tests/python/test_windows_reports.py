@@ -72,6 +72,8 @@ def stopped(code, **facts):
         (stopped(28), "no_driver", "no NVIDIA driver runs it"),
         (stopped(28, driver_path="", driver_error=0), "no_driver", "no nvcuda.dll"),
         (stopped(0, gpus=[]), "no_gpu", "eco"),
+        (stopped(28, gpus=[{"name": "GTX 1050", "pci_device": 0x1C81}]), "no_driver", "the last"),
+        ({"plugins": []}, "built_without_cuda", "MSVC, with which tenon is untried"),
         ({"stopped_in": "cuInit", "gpus": [HIDDEN]}, "driver_broken", "$env:TENON_DEVICE"),
         ({**NO_DEVICE, "driver_error": 803}, "driver_mismatch", "restart"),
         ({**NO_DEVICE, "CUDA_VISIBLE_DEVICES": "1"}, "hidden_by_env", "$env:CUDA_VISIBLE_DEVICES"),
