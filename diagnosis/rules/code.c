@@ -23,6 +23,8 @@ static const char *newer_driver(tn_case *c, int cuda, int capability) {
                                                 : "";
     if (!branch)
         return tn_say(c, "update the driver%s to one for CUDA %s", where, tn_cuda_name(cuda).text);
+    if (!last && tn_has_gpu_before_turing(c->machine))
+        return tn_say(c, "update the driver%s to %s", where, tn_driver_to_install(c));
     return tn_say(c, "update the driver%s to %d or newer%s", where, branch,
                   last ? tn_say(c, " (%d is the last for this GPU)", last) : "");
 }
@@ -149,6 +151,31 @@ static tn_outcome no_code(tn_case *c, int item) {
         how_to_get_code(c, gpu)};
 }
 
+/* In a job the variable is the scheduler's, and the other GPUs are someone else's. */
+static tn_outcome better_gpu_hidden(tn_case *c, int item) {
+    const tn_machine *machine = c->machine;
+    const tn_gpu_facts *better = NULL;
+    (void)item;
+    if (!c->plugin || !c->visible_count || !machine->visible_devices.set || machine->in_job)
+        return TN_NO_FINDING;
+    for (int i = 0; i < c->numbered_count; i++) {
+        const tn_gpu_facts *gpu = c->numbered[i];
+        if (gpu->cuda_index >= 0 &&
+            tn_fit_plugin(machine, c->plugin, gpu->capability) > TN_PLUGIN_LACKS_CODE)
+            return TN_NO_FINDING;
+        if (!better && *gpu->uuid &&
+            tn_fit_plugin(machine, c->plugin, gpu->capability) > TN_PLUGIN_LACKS_CODE)
+            better = gpu;
+    }
+    if (!better)
+        return TN_NO_FINDING;
+    return (tn_outcome){TN_WARNING,
+                        tn_say(c, "CUDA_VISIBLE_DEVICES=%s hides %s, for which this build has code",
+                               machine->visible_devices.value, better->name),
+                        tn_say(c, "unset it, or set it to %s%s", better->uuid,
+                               tn_assignment_hint(c, "CUDA_VISIBLE_DEVICES", better->uuid))};
+}
+
 static tn_outcome no_plugin(tn_case *c, int item) {
     const tn_gpu_facts *gpu = &c->machine->gpus[item];
     if (c->plugin || (gpu->capability ? !tn_toolkit_serves(TN_OLDEST_CUDA + 1000, gpu->capability)
@@ -201,6 +228,7 @@ static tn_outcome old_driver(tn_case *c, int item) {
 
 const tn_rule tn_code_rules[] = {
     {"library_corrupt", TN_EACH_PLUGIN, damaged_plugin},
+    {"hidden_by_env", TN_ONCE, better_gpu_hidden},
     {"capability_unsupported", TN_EACH_GPU, no_code},
     {"built_without_cuda", TN_EACH_GPU, no_plugin},
     {"driver_too_old", TN_EACH_GPU, old_driver},

@@ -268,7 +268,11 @@ static tn_outcome past_last_device(tn_case *c, int item) {
     for (int index = 0; index < c->visibility.count && index < c->visible_count; index++)
         if (c->visibility.gpus[index] == c->wanted.index)
             meant = index;
-    return (tn_outcome){TN_FAULT, tn_missing_device_cause(c), tn_say(c, "ask for /gpu:%d", meant)};
+    return (tn_outcome){TN_FAULT, tn_missing_device_cause(c),
+                        tn_say(c, "ask for /gpu:%d%s", meant,
+                               tn_all_gpus_too_old(c->machine)
+                                   ? "; but that alone will not help, as it is too old"
+                                   : "")};
 }
 
 const tn_rule tn_variable_rules[] = {

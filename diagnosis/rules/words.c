@@ -15,7 +15,8 @@ const char *tn_privileged(tn_case *c, const char *command) {
 const char *tn_driver_to_install(tn_case *c) {
     enum { PASCAL = 61 };
     return tn_has_gpu_before_turing(c->machine)
-               ? tn_say(c, "branch %d (the last for this GPU)", tn_last_driver_branch(PASCAL))
+               ? tn_say(c, "branch %d (the last for GPUs before Turing)",
+                        tn_last_driver_branch(PASCAL))
                : tn_say(c, "branch %d or newer", tn_driver_branch_for(TN_NEWEST_CUDA));
 }
 

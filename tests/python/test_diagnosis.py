@@ -125,6 +125,26 @@ def test_a_gpu_without_code_does_not_hold_cudnn_back(stage):
     assert "'nvidia-cudnn-cu13==9.*'` in an active venv" in report.finding("library_missing")["fix"]
 
 
+def test_the_variable_picks_the_old_gpu_of_two(stage):
+    stage.gpus(f"gpu=GT 730; capability=3.5; {T4}").inert_cuda().set(CUDA_DEVICE_ORDER="PCI_BUS_ID")
+    report = stage.set(CUDA_VISIBLE_DEVICES="0").predict()
+    expect(
+        report, "hidden_by_env", cause=["T4"], fix=["GPU-ababab01"], also=["capability_unsupported"]
+    )
+    assert stage.predict(in_job=True).codes == ["capability_unsupported"]
+    assert stage.set(CUDA_VISIBLE_DEVICES="1").predict().codes == []
+
+
+def test_a_driver_update_keeps_the_older_gpu_of_two(stage):
+    report = stage.gpus(f"driver=12.6; {T4}; gpu=Tesla P4; capability=6.1").inert_cuda().predict()
+    assert "580 (the last" in report.finding("driver_too_old")["fix"]
+
+
+def test_the_right_index_does_not_help_a_fermi(stage):
+    report = stage.gpus(NVS, "390.157").predict("--device", "/gpu:1")
+    expect(report, "no_such_device", fix=["too old"], also=["capability_unsupported"])
+
+
 def test_ptx_newer_than_the_driver(stage):
     stage.gpus(f"driver=12.2; {T4}").inert_cuda(12).inert_plugin(12, "sm_60 compute_60")
     expect_cpu(
