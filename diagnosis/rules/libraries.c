@@ -64,7 +64,18 @@ static tn_outcome library_fault(tn_case *c, tn_library library, const char *caus
     return (tn_outcome){TN_WARNING, tn_say(c, "%s; %s", cause, lost_work), fix};
 }
 
+static bool all_gpus_predate_cudnn(const tn_machine *machine) {
+    for (int i = 0; i < machine->gpu_count; i++) {
+        int capability = machine->gpus[i].capability;
+        if (!capability || capability >= tn_cudnn_least_capability("9.0"))
+            return false;
+    }
+    return machine->gpu_count > 0;
+}
+
 static const char *how_to_supply(tn_case *c, tn_library library) {
+    if (library == TN_CUDNN && all_gpus_predate_cudnn(c->machine))
+        return "there is none: no cuDNN 9 supports this GPU";
     return tn_say(c, "%s, or add the folder that holds %s to %s", how_to_install(c, library, ""),
                   tn_library_soname(c->machine, library, c->plugin->cuda).text,
                   tn_library_path_name(c));

@@ -11,6 +11,7 @@ from binaries import gpu_library
 
 # What `nvcc -arch=all-major` gives, and the version of its PTX.
 PLUGIN_CODE = {
+    11: ("sm_35 sm_50 sm_80", (7, 8)),
     12: ("sm_50 sm_60 sm_70 sm_80 sm_90 compute_90", (8, 5)),
     13: ("sm_75 sm_80 sm_90 sm_100 sm_110 sm_120 compute_120", (9, 0)),
 }

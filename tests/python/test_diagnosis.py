@@ -63,6 +63,15 @@ def test_a_gt_730_is_not_sent_to_build_with_cuda_12(stage):
     expect_cpu(stage, "capability_unsupported", fix=["CUDA 11 build", "untried", "cuDNN 9 never"])
 
 
+def test_a_gt_730_with_a_cuda_11_build_is_not_sent_to_install_cudnn(stage):
+    stage.gpus("driver=11.4; gpu=GeForce GT 730; capability=3.5", "470.256.02")
+    stage.library("libcudart.so.11.0")
+    stage.library("libcublas.so.11")
+    finding = stage.inert_plugin(11).predict().finding("library_missing")
+    assert "cuDNN" in finding["cause"]
+    assert finding["fix"].startswith("there is none")
+
+
 def test_the_plugin_is_chosen_for_the_driver(stage):
     stage.gpus(f"driver=12.6; {T4}", "560.35.03").inert_cuda(13)
     expect_cpu(stage, "driver_too_old", cause=["12.6", "CUDA 13"], fix=["580", "CUDA 12 build"])
