@@ -25,6 +25,10 @@ typedef struct tn_placement {
     int rule;            /* one more than the index of the pattern that asked; else 0 */
 } tn_placement;
 
+static inline bool tn_left_requested_device(const tn_placement *placement) {
+    return placement->requested.kind && !tn_same_device(placement->requested, placement->device);
+}
+
 typedef struct tn_name_list {
     const char *name;
     struct tn_name_list *next;

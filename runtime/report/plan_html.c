@@ -106,13 +106,12 @@ static void write_fallbacks(const tn_program *program, const tn_picture *picture
         int count = 0;
         for (const tn_box *other = box; other < end; other++)
             count += has_reason(other, box->reason) ? other->kernel_count : 0;
-        tn_device requested = program->steps[box->begin].node->placement.requested;
-        bool moved = requested.kind &&
-                     !tn_same_device(requested, program->steps[box->begin].node->placement.device);
+        const tn_placement *placement = &program->steps[box->begin].node->placement;
+        bool moved = tn_left_requested_device(placement);
         tn_text_format(text, "%s<p class=\"reason\"><b>%d node%s%s%s:</b> ",
                        shown++ ? "" : "<h2>Fallbacks, outlined in red</h2>", count,
                        count == 1 ? "" : "s", moved ? " asked for " : "",
-                       moved ? tn_device_name(requested).text : "");
+                       moved ? tn_device_name(placement->requested).text : "");
         tn_text_markup(text, box->reason);
         tn_text_format(text, "</p>\n");
     }

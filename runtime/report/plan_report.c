@@ -73,8 +73,7 @@ static void log_step(const tn_program *program, const tn_step *step, void *user)
         tn_text_printable(&line, fused->name);
     }
     if (node->placement.reason) {
-        if (node->placement.requested.kind &&
-            !tn_same_device(node->placement.requested, node->placement.device))
+        if (tn_left_requested_device(&node->placement))
             tn_text_format(&line, "; asked for %s", tn_device_name(node->placement.requested).text);
         tn_text_format(&line, "; ");
         tn_text_printable(&line, node->placement.reason);

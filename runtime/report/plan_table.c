@@ -43,8 +43,7 @@ static void write_row(const tn_program *program, const tn_measure *measure, cons
         tn_text_format(text, ", ");
         tn_text_size(text, (uint64_t)tn_step_bytes(program, measure, step));
     }
-    if (placement->reason && placement->requested.kind &&
-        !tn_same_device(placement->requested, placement->device))
+    if (placement->reason && tn_left_requested_device(placement))
         tn_text_format(text, "asked for %s ", tn_device_name(placement->requested).text);
     if (placement->reason)
         write_reason(placement->reason, seen, text);
