@@ -13,11 +13,42 @@ const char *tn_driver_failure(tn_case *c) {
                   machine->driver_error);
 }
 
-bool tn_stopped_in_driver(const tn_machine *machine) {
+/* As opposed to in a library. */
+static bool stopped_in_driver(const tn_machine *machine) {
     for (int i = 0; i < machine->library_count; i++)
         if (strcmp(machine->stopped_in, machine->libraries[i].path) == 0)
             return false;
     return *machine->stopped_in;
+}
+
+tn_outcome tn_driver_never_answered(tn_case *c, int item) {
+    (void)item;
+    if (!stopped_in_driver(c->machine))
+        return TN_NO_FINDING;
+    const char *cause =
+        tn_say(c, "the NVIDIA driver crashed or hung in %s", c->machine->stopped_in);
+    if (tn_is_windows(c->machine))
+        return (tn_outcome){TN_BLOCK, cause,
+                            tn_say(c,
+                                   "restart the computer, or " TN_WINDOWS_REINSTALL
+                                   "; until then keep tenon from calling it with %s",
+                                   tn_windows_assignment(c, "TENON_DEVICE", "/cpu:0"))};
+    return (tn_outcome){
+        TN_BLOCK, cause,
+        "look for Xid lines in `sudo dmesg`, then reboot or reinstall the driver; until then set "
+        "TENON_DEVICE=/cpu:0, which keeps tenon from calling it"};
+}
+
+tn_outcome tn_driver_is_damaged(tn_case *c, int item) {
+    (void)item;
+    if (!*c->machine->driver_load_error)
+        return TN_NO_FINDING;
+    return (tn_outcome){
+        TN_BLOCK,
+        tn_say(c, "the driver's library does not load: %s", c->machine->driver_load_error),
+        tn_is_windows(c->machine)
+            ? TN_WINDOWS_REINSTALL
+            : "remove that file if it is a stray copy; otherwise reinstall the NVIDIA driver"};
 }
 
 static tn_outcome busy_at_start(tn_case *c, int item) {

@@ -8,16 +8,6 @@
     "stop the programs that use the GPU and run `sudo rmmod nvidia_uvm && sudo modprobe "          \
     "nvidia_uvm`, or reboot"
 
-static tn_outcome never_answered(tn_case *c, int item) {
-    (void)item;
-    if (!tn_stopped_in_driver(c->machine))
-        return TN_NO_FINDING;
-    return (tn_outcome){
-        TN_BLOCK, tn_say(c, "the NVIDIA driver crashed or hung in %s", c->machine->stopped_in),
-        "look for Xid lines in `sudo dmesg`, then reboot or reinstall the driver; until then set "
-        "TENON_DEVICE=/cpu:0, which keeps tenon from calling it"};
-}
-
 static tn_outcome forked(tn_case *c, int item) {
     const tn_machine *machine = c->machine;
     (void)item;
@@ -43,16 +33,6 @@ static tn_outcome stub(tn_case *c, int item) {
         "take the stubs folder out of LD_LIBRARY_PATH and /etc/ld.so.conf.d, and remove any link "
         "named "
         "libcuda.so.1 that leads to it"};
-}
-
-static tn_outcome damaged_driver(tn_case *c, int item) {
-    (void)item;
-    if (!*c->machine->driver_load_error)
-        return TN_NO_FINDING;
-    return (tn_outcome){
-        TN_BLOCK,
-        tn_say(c, "the driver's library does not load: %s", c->machine->driver_load_error),
-        "remove that file if it is a stray copy; otherwise reinstall the NVIDIA driver"};
 }
 
 static const char *how_to_get_driver(tn_case *c) {
@@ -258,10 +238,10 @@ static tn_outcome broken(tn_case *c, int item) {
 }
 
 const tn_rule tn_linux_driver_rules[] = {
-    {"driver_broken", TN_ONCE, never_answered},
+    {"driver_broken", TN_ONCE, tn_driver_never_answered},
     {"forked_after_init", TN_ONCE, forked},
     {"driver_stub", TN_ONCE, stub},
-    {"library_corrupt", TN_ONCE, damaged_driver},
+    {"library_corrupt", TN_ONCE, tn_driver_is_damaged},
     {"no_driver", TN_ONCE, no_driver},
     {"driver_not_loaded", TN_ONCE, module_not_loaded},
     {"driver_mismatch", TN_ONCE, linux_driver_in_wsl},

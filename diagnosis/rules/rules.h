@@ -71,14 +71,16 @@ const char *tn_driver_to_install(tn_case *c);
 const char *tn_windows_assignment(tn_case *c, const char *name, const char *value);
 const char *tn_assignment_hint(tn_case *c, const char *name, const char *value);
 
+#define TN_WINDOWS_REINSTALL "install NVIDIA's driver again, choosing a clean installation"
 #define TN_NOTHING_HELPS                                                                           \
     "none is worth making: this GPU predates Maxwell, so CUDA 12 and 13 cannot use it under any "  \
     "driver, and tenon runs on the CPU"
 
 /* The call that failed, with its error. */
 const char *tn_driver_failure(tn_case *c);
-/* Whether the probe never came back from the driver, as opposed to a library. */
-bool tn_stopped_in_driver(const tn_machine *machine);
+/* Rules in the tables of both platforms. */
+tn_outcome tn_driver_never_answered(tn_case *c, int item);
+tn_outcome tn_driver_is_damaged(tn_case *c, int item);
 /* CUDA_VISIBLE_DEVICES is -1 or empty. */
 bool tn_cpu_was_asked_for(const tn_case *c);
 /* A scheduler's job in which the variable says that it has no GPU. */

@@ -3,32 +3,8 @@
 #include "diagnosis/probe/nvidia_api.h"
 #include "diagnosis/rules/rules.h"
 
-#define REINSTALL "install NVIDIA's driver again, choosing a clean installation"
-
 /* Device Manager's codes. */
 enum { NEEDS_RESTART = 14, DISABLED = 22, NO_DRIVER = 28, DISABLED_BY_FIRMWARE = 29 };
-
-static tn_outcome never_answered(tn_case *c, int item) {
-    (void)item;
-    if (!tn_stopped_in_driver(c->machine))
-        return TN_NO_FINDING;
-    return (tn_outcome){
-        TN_BLOCK, tn_say(c, "the NVIDIA driver crashed or hung in %s", c->machine->stopped_in),
-        tn_say(c,
-               "restart the computer, or " REINSTALL "; until then keep tenon from calling it "
-               "with %s",
-               tn_windows_assignment(c, "TENON_DEVICE", "/cpu:0"))};
-}
-
-static tn_outcome damaged_driver(tn_case *c, int item) {
-    (void)item;
-    if (!*c->machine->driver_load_error)
-        return TN_NO_FINDING;
-    return (tn_outcome){
-        TN_BLOCK,
-        tn_say(c, "the driver's library does not load: %s", c->machine->driver_load_error),
-        REINSTALL};
-}
 
 static tn_outcome stopped_device(tn_case *c, int item) {
     const tn_gpu_facts *gpu = &c->machine->gpus[item];
@@ -44,8 +20,8 @@ static tn_outcome stopped_device(tn_case *c, int item) {
         tn_all_gpus_too_old(c->machine) ? TN_NOTHING_HELPS
         : code == DISABLED              ? "enable it in Device Manager, under Display adapters"
         : code == DISABLED_BY_FIRMWARE  ? "enable it in the computer's firmware settings"
-        : code == NEEDS_RESTART         ? "restart the computer"
-                                        : "restart the computer; if the code stays, " REINSTALL};
+        : code == NEEDS_RESTART ? "restart the computer"
+                                : "restart the computer; if the code stays, " TN_WINDOWS_REINSTALL};
 }
 
 /* A driver's DLLs can outlive it, so a GPU that another driver holds counts too. */
@@ -77,7 +53,8 @@ static tn_outcome halves_differ(tn_case *c, int item) {
     return (tn_outcome){
         c->visible_count ? TN_WARNING : TN_BLOCK,
         tn_say(c, "the driver's parts are of different releases (%s)", tn_driver_failure(c)),
-        "restart the computer, to finish the driver's update; if that fails, " REINSTALL};
+        "restart the computer, to finish the driver's update; if that "
+        "fails, " TN_WINDOWS_REINSTALL};
 }
 
 static tn_outcome broken(tn_case *c, int item) {
@@ -97,8 +74,8 @@ static tn_outcome broken(tn_case *c, int item) {
 }
 
 const tn_rule tn_windows_driver_rules[] = {
-    {"driver_broken", TN_ONCE, never_answered},
-    {"library_corrupt", TN_ONCE, damaged_driver},
+    {"driver_broken", TN_ONCE, tn_driver_never_answered},
+    {"library_corrupt", TN_ONCE, tn_driver_is_damaged},
     {"driver_not_loaded", TN_EACH_GPU, stopped_device},
     {"no_driver", TN_ONCE, no_driver},
     {"driver_mismatch", TN_ONCE, halves_differ},
