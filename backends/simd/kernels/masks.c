@@ -4,40 +4,9 @@
 
 enum { LESS = 1, EQUAL = 2, GREATER = 4 };
 
-static tenon_status prepare_broadcast(tn_launch *launch) {
+static tenon_status prepare_mask(tn_launch *launch) {
     const tn_call *call = &launch->call;
     *(simd_walk *)launch->plan = simd_walk_broadcast(&call->outputs[0], call->inputs, 2);
-    return TENON_OK;
-}
-
-static void compare_block(const void *argument, const simd_walk_block *block) {
-    const tn_launch *launch = argument;
-    const tn_tensor *inputs = launch->call.inputs;
-    const simd_routines *isa = simd_isa();
-    const int64_t (*strides)[TN_MAX_RANK] = block->walk->strides;
-    /* Only the second operand may repeat along a row, so they may have to change places. */
-    const int a = strides[0][SIMD_WALK_COLUMN] ? 0 : 1, b = 1 - a;
-    const int wanted = launch->kernel->variant;
-    const simd_relation relation = {.less = wanted & (a ? GREATER : LESS),
-                                    .equal = wanted & EQUAL,
-                                    .greater = wanted & (a ? LESS : GREATER),
-                                    .single = !strides[b][SIMD_WALK_COLUMN]};
-    uint8_t *out = (uint8_t *)launch->call.outputs[0].data + block->out;
-    for (size_t row = 0; row < block->rows; row++, out += block->columns) {
-        const int64_t left = block->inputs[a] + (int64_t)row * strides[a][SIMD_WALK_ROW];
-        const int64_t right = block->inputs[b] + (int64_t)row * strides[b][SIMD_WALK_ROW];
-        if (inputs->dtype == TENON_FLOAT32) {
-            isa->compare_floats(relation, (const float *)inputs[a].data + left,
-                                (const float *)inputs[b].data + right, block->columns, out);
-        } else {
-            isa->compare_ints(relation, (const int32_t *)inputs[a].data + left,
-                              (const int32_t *)inputs[b].data + right, block->columns, out);
-        }
-    }
-}
-
-static tenon_status run_comparison(tn_launch *launch) {
-    simd_walk_run(launch->plan, launch->threads, compare_block, launch);
     return TENON_OK;
 }
 
@@ -53,22 +22,38 @@ static void combine_row(const uint8_t *a, const uint8_t *b, bool b_repeats, int 
     }
 }
 
-static void combine_block(const void *argument, const simd_walk_block *block) {
+static void mask_block(const void *argument, const simd_walk_block *block) {
     const tn_launch *launch = argument;
     const tn_tensor *inputs = launch->call.inputs;
+    const simd_routines *isa = simd_isa();
     const int64_t (*strides)[TN_MAX_RANK] = block->walk->strides;
+    /* Only the second operand may repeat along a row, so they may have to change places. */
     const int a = strides[0][SIMD_WALK_COLUMN] ? 0 : 1, b = 1 - a;
+    const int wanted = launch->kernel->variant;
+    const simd_relation relation = {.less = wanted & (a ? GREATER : LESS),
+                                    .equal = wanted & EQUAL,
+                                    .greater = wanted & (a ? LESS : GREATER),
+                                    .single = !strides[b][SIMD_WALK_COLUMN]};
     uint8_t *out = (uint8_t *)launch->call.outputs[0].data + block->out;
     for (size_t row = 0; row < block->rows; row++, out += block->columns) {
         const int64_t left = block->inputs[a] + (int64_t)row * strides[a][SIMD_WALK_ROW];
         const int64_t right = block->inputs[b] + (int64_t)row * strides[b][SIMD_WALK_ROW];
-        combine_row((const uint8_t *)inputs[a].data + left, (const uint8_t *)inputs[b].data + right,
-                    !strides[b][SIMD_WALK_COLUMN], launch->kernel->variant, block->columns, out);
+        if (inputs->dtype == TENON_BOOL) {
+            combine_row((const uint8_t *)inputs[a].data + left,
+                        (const uint8_t *)inputs[b].data + right, relation.single, wanted,
+                        block->columns, out);
+        } else if (inputs->dtype == TENON_FLOAT32) {
+            isa->compare_floats(relation, (const float *)inputs[a].data + left,
+                                (const float *)inputs[b].data + right, block->columns, out);
+        } else {
+            isa->compare_ints(relation, (const int32_t *)inputs[a].data + left,
+                              (const int32_t *)inputs[b].data + right, block->columns, out);
+        }
     }
 }
 
-static tenon_status run_logic(tn_launch *launch) {
-    simd_walk_run(launch->plan, launch->threads, combine_block, launch);
+static tenon_status run_mask(tn_launch *launch) {
+    simd_walk_run(launch->plan, launch->threads, mask_block, launch);
     return TENON_OK;
 }
 
@@ -90,21 +75,15 @@ static tenon_status run_cast(tn_launch *launch) {
     return TENON_OK;
 }
 
-#define COMPARISON(name, outcomes)                                                                 \
+#define MASK(name, types, outcomes)                                                                \
     {.op = (name),                                                                                 \
-     .dtypes = TN_FLOAT32_ONLY | TN_DTYPE_BIT(TENON_INT32),                                        \
+     .dtypes = (types),                                                                            \
      .variant = (outcomes),                                                                        \
      .plan_bytes = sizeof(simd_walk),                                                              \
-     .prepare = prepare_broadcast,                                                                 \
-     .run = run_comparison}
-
-#define LOGIC(name, truth)                                                                         \
-    {.op = (name),                                                                                 \
-     .dtypes = TN_DTYPE_BIT(TENON_BOOL),                                                           \
-     .variant = (truth),                                                                           \
-     .plan_bytes = sizeof(simd_walk),                                                              \
-     .prepare = prepare_broadcast,                                                                 \
-     .run = run_logic}
+     .prepare = prepare_mask,                                                                      \
+     .run = run_mask}
+#define COMPARISON(name, outcomes) MASK(name, TN_FLOAT32_ONLY | TN_DTYPE_BIT(TENON_INT32), outcomes)
+#define LOGIC(name, truth) MASK(name, TN_DTYPE_BIT(TENON_BOOL), truth)
 
 const tn_kernel simd_mask_kernels[] = {
     COMPARISON("equal", EQUAL),
