@@ -3,10 +3,12 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+import tensor_files
 from staging import Stage
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -45,6 +47,11 @@ def cli(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def send(cli, tmp_path):
+    return partial(tensor_files.send, cli, tmp_path)
 
 
 @pytest.fixture

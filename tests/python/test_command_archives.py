@@ -19,7 +19,6 @@ from tensor_files import (
     archive,
     npy,
     raw_pb,
-    send,
     typed_pb,
     written,
 )
@@ -27,32 +26,27 @@ from test_onnx_refusals import OTHER_FILES
 from tiny_models import echo
 
 
-@pytest.fixture
-def run(cli, tmp_path):
-    return partial(send, cli, tmp_path)
-
-
 @pytest.mark.parametrize("form", BINARY_FORMS)
-def test_every_form_gives_the_same_values(run, form):
-    np.testing.assert_array_equal(run(BINARY_FORMS[form], "f8"), VALUES, strict=True)
-    np.testing.assert_array_equal(run(BINARY_FORMS[form], "f4"), VALUES.astype("f4"), strict=True)
+def test_every_form_gives_the_same_values(send, form):
+    np.testing.assert_array_equal(send(BINARY_FORMS[form], "f8"), VALUES, strict=True)
+    np.testing.assert_array_equal(send(BINARY_FORMS[form], "f4"), VALUES.astype("f4"), strict=True)
 
 
 @pytest.mark.parametrize("write", [raw_pb, typed_pb])
 @pytest.mark.parametrize("code", [1, 2, 3, 4, 5, 6, 7, 9, 10, 11, 12, 13, 16])
-def test_onnx_tensor_of_every_dtype(run, code, write):
+def test_onnx_tensor_of_every_dtype(send, code, write):
     dtype = np.dtype(helper.tensor_dtype_to_np_dtype(code))
     numbers = [np.iinfo(dtype).min, np.iinfo(dtype).max, 1] if dtype.kind in "iu" else [-1.5, 0, 3]
     x = np.array([numbers], dtype)
     expected = x.astype("f4") if code == TensorProto.BFLOAT16 else x
-    np.testing.assert_array_equal(run(write(x), dtype), expected, strict=True)
+    np.testing.assert_array_equal(send(write(x), dtype), expected, strict=True)
 
 
 @pytest.mark.parametrize("write", [raw_pb, typed_pb, partial(written, np.savez_compressed)])
 @pytest.mark.parametrize("shape", [(), (0,), (2, 0, 3), (70_000,)])
-def test_any_shape(run, write, shape):
+def test_any_shape(send, write, shape):
     x = np.asarray(np.random.default_rng(0).random(shape, np.float32))
-    np.testing.assert_array_equal(run(write(x), "f4"), x, strict=True)
+    np.testing.assert_array_equal(send(write(x), "f4"), x, strict=True)
 
 
 @pytest.fixture
@@ -143,16 +137,16 @@ BAD_FILES = {
 
 
 @pytest.mark.parametrize("message", BAD_FILES)
-def test_a_bad_file_is_named_for_what_it_is(run, message):
-    error = run(BAD_FILES[message], "i4", status=1)
+def test_a_bad_file_is_named_for_what_it_is(send, message):
+    error = send(BAD_FILES[message], "i4", status=1)
     assert re.search(f"{FILE_NAME}: .*{message}", error), error
 
 
 @pytest.mark.parametrize("form", ["npy", "npz_deflated", "pb_raw"])
-def test_a_truncated_download_is_named(run, form):
+def test_a_truncated_download_is_named(send, form):
     whole = BINARY_FORMS[form]
     for size in [*range(7, len(whole), 13), len(whole) - 1]:
-        assert re.search("truncated|cut short", run(whole[:size], "f8", status=1)), size
+        assert re.search("truncated|cut short", send(whole[:size], "f8", status=1)), size
 
 
 def npy_header(shape):
@@ -176,10 +170,10 @@ CLAIMS = {
 
 
 @pytest.mark.parametrize("claim", CLAIMS)
-def test_a_false_size_is_refused_in_little_memory(run, claim):
+def test_a_false_size_is_refused_in_little_memory(send, claim):
     def limit_memory():
         resource.setrlimit(resource.RLIMIT_DATA, (64 * MIB, 64 * MIB))
 
     make, words = CLAIMS[claim]
     flags = ["--device=cpu", "--backend=reference", "--threads=1"]
-    assert words in run(make(), "f4", *flags, status=1, preexec_fn=limit_memory)
+    assert words in send(make(), "f4", *flags, status=1, preexec_fn=limit_memory)

@@ -1,41 +1,35 @@
 """The files that `tenon run` reads and writes, against NumPy."""
 
 import resource
-from functools import partial
 
 import ml_dtypes
 import numpy as np
 import pytest
 
-from tensor_files import FILE_NAME, npy, send
+from tensor_files import FILE_NAME, npy
 from tiny_models import echo
 
 DTYPES = ["?", "f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"]
 
 
-@pytest.fixture
-def run(cli, tmp_path):
-    return partial(send, cli, tmp_path)
-
-
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_every_version_order_and_byte_order(run, dtype):
+def test_every_version_order_and_byte_order(send, dtype):
     x = (np.arange(24).reshape(2, 3, 4) * 37 % 5 * 31).astype(dtype)
     for version, order, byte_order in [(1, "C", "<"), (2, "F", "<"), (3, "C", ">"), (1, "F", ">")]:
         stored = x.astype(x.dtype.newbyteorder(byte_order), order=order)
-        np.testing.assert_array_equal(run(npy(stored, (version, 0)), dtype), x, strict=True)
+        np.testing.assert_array_equal(send(npy(stored, (version, 0)), dtype), x, strict=True)
 
 
 @pytest.mark.parametrize("shape", [(), (1,), (0,), (2, 0, 3), (70_000,)])
-def test_any_shape(run, shape):
+def test_any_shape(send, shape):
     x = np.random.default_rng(0).random(shape, np.float32)
-    np.testing.assert_array_equal(run(npy(np.asarray(x)), "f4"), x, strict=True)
+    np.testing.assert_array_equal(send(npy(np.asarray(x)), "f4"), x, strict=True)
 
 
-def test_a_header_as_other_writers_spell_it(run):
+def test_a_header_as_other_writers_spell_it(send):
     header = b'{"shape":(2L,1L),"fortran_order":False,"descr":"=i2"}\n'
     content = b"\x93NUMPY\x01\x00" + bytes([len(header), 0]) + header + np.int16([5, -6]).tobytes()
-    np.testing.assert_array_equal(run(content, "i2"), [[5], [-6]])
+    np.testing.assert_array_equal(send(content, "i2"), [[5], [-6]])
 
 
 @pytest.mark.parametrize(
@@ -51,13 +45,13 @@ def test_a_header_as_other_writers_spell_it(run):
         ([True, False], "?", "f2"),
     ],
 )
-def test_values_are_converted(run, values, stored, wanted):
+def test_values_are_converted(send, values, stored, wanted):
     x = np.array(values, stored)
-    np.testing.assert_array_equal(run(npy(x), wanted), x.astype(wanted), strict=True)
+    np.testing.assert_array_equal(send(npy(x), wanted), x.astype(wanted), strict=True)
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
-def test_halves_round_to_nearest_even(run, dtype):
+def test_halves_round_to_nearest_even(send, dtype):
     with np.errstate(invalid="ignore"):
         every = np.arange(2**16, dtype=np.uint16).view(dtype).astype(np.float32)
     finite = np.sort(every[np.isfinite(every)])
@@ -65,7 +59,7 @@ def test_halves_round_to_nearest_even(run, dtype):
     x = np.concatenate([every, ties, np.nextafter(ties, 0), np.nextafter(ties, finite[-1])])
     with np.errstate(invalid="ignore"):
         expected = x.astype(dtype).astype(np.float32)
-    np.testing.assert_array_equal(run(npy(x), dtype), expected)
+    np.testing.assert_array_equal(send(npy(x), dtype), expected)
 
 
 @pytest.mark.parametrize(
@@ -85,8 +79,8 @@ def test_halves_round_to_nearest_even(run, dtype):
         (65520, "float32", "float16"),
     ],
 )
-def test_a_conversion_that_changes_an_integer_or_overflows_is_refused(run, value, stored, wanted):
-    error = run(npy(np.array([0, value], stored)), wanted, status=1)
+def test_a_conversion_that_changes_an_integer_or_overflows_is_refused(send, value, stored, wanted):
+    error = send(npy(np.array([0, value], stored)), wanted, status=1)
     assert f"expected {wanted}, given {stored} whose element [1] is {value}" in error
 
 
@@ -113,8 +107,8 @@ GOOD = npy(np.zeros((2, 3), np.float32))
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_file_is_named_for_what_it_is(run, content, words):
-    error = run(content, "f4", status=1)
+def test_a_bad_file_is_named_for_what_it_is(send, content, words):
+    error = send(content, "f4", status=1)
     assert FILE_NAME in error
     assert words in error
 

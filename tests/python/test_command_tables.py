@@ -1,33 +1,26 @@
 """CSV as people save it gives the values that were written, or a message with row and column."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 
-from tensor_files import FILE_NAME, TABLE_FORMS, TABLES_WITH_EXTRAS, VALUES, send, sheet, written
+from tensor_files import FILE_NAME, TABLE_FORMS, TABLES_WITH_EXTRAS, VALUES, sheet, written
 from tiny_models import echo
 
 
-@pytest.fixture
-def run(cli, tmp_path):
-    return partial(send, cli, tmp_path)
-
-
 @pytest.mark.parametrize("form", TABLE_FORMS)
-def test_every_form_gives_the_same_values(run, form):
-    np.testing.assert_array_equal(run(TABLE_FORMS[form], "f8"), VALUES, strict=True)
-    result = run(TABLE_FORMS[form], "f4", shape=["batch", 3])
+def test_every_form_gives_the_same_values(send, form):
+    np.testing.assert_array_equal(send(TABLE_FORMS[form], "f8"), VALUES, strict=True)
+    result = send(TABLE_FORMS[form], "f4", shape=["batch", 3])
     np.testing.assert_array_equal(result, VALUES.astype("f4"), strict=True)
 
 
 @pytest.mark.parametrize("form", TABLES_WITH_EXTRAS)
-def test_the_shape_shows_what_is_no_value(run, form):
-    np.testing.assert_array_equal(run(TABLES_WITH_EXTRAS[form], "f8", shape=[4, 3]), VALUES)
+def test_the_shape_shows_what_is_no_value(send, form):
+    np.testing.assert_array_equal(send(TABLES_WITH_EXTRAS[form], "f8", shape=[4, 3]), VALUES)
 
 
-def test_a_column_that_the_model_has_room_for_is_kept(run):
-    result = run(TABLES_WITH_EXTRAS["counted_rows"], "f8", shape=["batch", 4])
+def test_a_column_that_the_model_has_room_for_is_kept(send):
+    result = send(TABLES_WITH_EXTRAS["counted_rows"], "f8", shape=["batch", 4])
     np.testing.assert_array_equal(result, np.column_stack([range(1, 5), VALUES]))
 
 
@@ -41,19 +34,19 @@ def test_a_note_tells_how_the_table_was_read(cli, tmp_path):
 
 
 @pytest.mark.parametrize("style", ["%r", "%.18e", "%.17g", "%.340f"])
-def test_doubles_keep_every_bit(run, style):
+def test_doubles_keep_every_bit(send, style):
     x = np.random.default_rng(0).integers(2**64, size=(200, 5), dtype="u8").view("f8")
     x[~np.isfinite(x)] = 0
     x[0] = 5e-324, -0.0, np.finfo("f8").max, np.inf, -np.inf
     content = sheet([style % value for value in row] for row in x.tolist())
-    assert run(content, "f8").tobytes() == x.tobytes()
+    assert send(content, "f8").tobytes() == x.tobytes()
 
 
 @pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8"])
-def test_integers_keep_every_digit(run, dtype):
+def test_integers_keep_every_digit(send, dtype):
     x = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, np.iinfo(dtype).max - 2], dtype)
     rows = [[f"{value}{ending}" for value in x] for ending in ["", ".0", "00e-2"]]
-    np.testing.assert_array_equal(run(sheet(rows), dtype), np.stack([x] * 3), strict=True)
+    np.testing.assert_array_equal(send(sheet(rows), dtype), np.stack([x] * 3), strict=True)
 
 
 @pytest.mark.parametrize(
@@ -83,8 +76,8 @@ def test_integers_keep_every_digit(run, dtype):
         ("rate\n16000\n", "i8", [], 16000),
     ],
 )
-def test_cells(run, text, dtype, shape, expected):
-    result = run(text.encode(), dtype, shape=shape)
+def test_cells(send, text, dtype, shape, expected):
+    result = send(text.encode(), dtype, shape=shape)
     np.testing.assert_array_equal(result, np.array(expected, dtype), strict=True)
 
 
@@ -102,9 +95,9 @@ def test_cells(run, text, dtype, shape, expected):
         ((6, 1), None, ["--shape=x=6"], (6,)),
     ],
 )
-def test_rows_and_columns_take_the_input_s_shape(run, stored, declared, flags, expected):
+def test_rows_and_columns_take_the_input_s_shape(send, stored, declared, flags, expected):
     x = np.random.default_rng(0).random(stored)
-    result = run(written(np.savetxt, x, delimiter=","), "f8", *flags, shape=declared)
+    result = send(written(np.savetxt, x, delimiter=","), "f8", *flags, shape=declared)
     np.testing.assert_array_equal(result, x.reshape(expected), strict=True)
 
 
@@ -167,7 +160,7 @@ def test_rows_and_columns_take_the_input_s_shape(run, stored, declared, flags, e
         ("a,b\n", "f4", None, "no row of numbers"),
     ],
 )
-def test_what_is_doubtful_is_refused_with_its_place(run, text, dtype, shape, words):
-    error = run(text.encode(), dtype, shape=shape, status=1)
+def test_what_is_doubtful_is_refused_with_its_place(send, text, dtype, shape, words):
+    error = send(text.encode(), dtype, shape=shape, status=1)
     assert FILE_NAME in error
     assert words in error
