@@ -249,28 +249,41 @@ static void sink_through_reduction(tn_rewriter *rewriter, const tn_node *node) {
         replace_transposed(rewriter, result, without_axes(to_first(rank), dropped));
 }
 
-/* With the channels last, its vectors broadcast as they are. */
-static void sink_through_batch_norm(tn_rewriter *rewriter, const tn_node *node) {
-    int inputs[5], x = node->inputs[0], rank = rank_of(rewriter, x);
-    if (!was_last(rewriter, x, rank) || tn_known(rewriter, x)->dims[1] < 0)
+/* As arithmetic it has tuned kernels. With the channels last, its vectors broadcast as they are. */
+static void expand_batch_norm(tn_rewriter *rewriter, const tn_node *node) {
+    enum { X, SCALE, BIAS, MEAN, VARIANCE, INPUTS };
+    int inputs[INPUTS], x = node->inputs[X], rank = rank_of(rewriter, x);
+    const bool is_last = was_last(rewriter, x, rank);
+    if (rank < 2 || tn_known(rewriter, x)->dims[1] < 0 ||
+        (!is_last && tn_rewrite_is_served(rewriter, node->outputs[0])))
         return;
     tn_emitter *emit = &rewriter->emit;
-    for (int i = 0; i < TN_COUNT_OF(inputs); i++) {
+    for (int i = X; i < INPUTS; i++) {
         int input = node->inputs[i];
         if (tn_known(rewriter, input)->dtype == TENON_FLOAT64 ||
-            (i && (!tn_is_constant(rewriter, input) || rank_of(rewriter, input) != 1)))
+            (i != X && (!tn_is_constant(rewriter, input) || rank_of(rewriter, input) != 1)))
             return;
-        inputs[i] = tn_spell_widen(emit, i ? input : emit_last(rewriter, x, rank));
+        if (i == X && is_last)
+            input = emit_last(rewriter, x, rank);
+        else if (i != X && !is_last)
+            input = tn_spell_per_channel(emit, input, x);
+        inputs[i] = tn_spell_widen(emit, input);
     }
     int epsilon = tn_emit_scalar(emit, TENON_FLOAT32, node->attrs[TN_BATCH_NORM_EPSILON].f);
-    int variance = tn_spell_binary(emit, &tn_op_add, inputs[4], epsilon);
+    int variance = tn_spell_binary(emit, &tn_op_add, inputs[VARIANCE], epsilon);
     int deviation = tn_spell_unary(emit, &tn_op_sqrt, variance);
-    int scale = tn_spell_binary(emit, &tn_op_div, inputs[1], deviation);
-    int shift = tn_spell_binary(emit, &tn_op_sub, inputs[2],
-                                tn_spell_binary(emit, &tn_op_mul, inputs[3], scale));
-    int scaled = tn_spell_binary(emit, &tn_op_mul, inputs[0], scale);
-    int result = tn_spell_cast_like(emit, tn_spell_binary(emit, &tn_op_add, scaled, shift), x);
-    if (is_served_as_well(rewriter, result, node))
+    int scale = tn_spell_binary(emit, &tn_op_div, inputs[SCALE], deviation);
+    if (is_last)
+        inputs[BIAS] = tn_spell_binary(emit, &tn_op_sub, inputs[BIAS],
+                                       tn_spell_binary(emit, &tn_op_mul, inputs[MEAN], scale));
+    else /* Raw features may lie far from 0, where scaling them first would lose digits. */
+        inputs[X] = tn_spell_binary(emit, &tn_op_sub, inputs[X], inputs[MEAN]);
+    int scaled = tn_spell_binary(emit, &tn_op_mul, inputs[X], scale);
+    int sum = tn_spell_binary(emit, &tn_op_add, scaled, inputs[BIAS]);
+    int result = tn_spell_cast_like(emit, sum, x);
+    if (!is_last)
+        tn_replace_if_served(rewriter, result);
+    else if (is_served_as_well(rewriter, result, node))
         replace_transposed(rewriter, result, to_first(rank));
 }
 
@@ -301,7 +314,7 @@ const tn_rewrite tn_channels_last_rewrites[] = {
     {TN_STAGE_LAY_OUT, &tn_op_average_pool, sink_through_pool},
     {TN_STAGE_LAY_OUT, &tn_op_concat, sink_through_concat},
     {TN_STAGE_LAY_OUT, &tn_op_split, sink_through_split},
-    {TN_STAGE_LAY_OUT, &tn_op_batch_norm, sink_through_batch_norm},
+    {TN_STAGE_LAY_OUT, &tn_op_batch_norm, expand_batch_norm},
     {TN_STAGE_LAY_OUT, &tn_op_reduce_sum, sink_through_reduction},
     {TN_STAGE_LAY_OUT, &tn_op_reduce_mean, sink_through_reduction},
     {TN_STAGE_LAY_OUT, &tn_op_reduce_l2, sink_through_reduction},

@@ -103,6 +103,14 @@ def test_activations_hold_far_from_zero(op):
     Node(op, np.float32([-1e4, -100, -20, 0, 20, 100, 1e4]), opset=22).check_with_peer()
 
 
+def test_tanh_keeps_the_precision_of_float64():
+    sizes = np.concatenate([np.geomspace(1e-300, 1e300, 999), np.linspace(0, 25, 9999), [np.inf]])
+    x = np.concatenate([sizes, -sizes, [np.nan]])
+    (result,) = Node("Tanh", x).run()
+    np.testing.assert_allclose(result, np.tanh(x), rtol=1e-15, atol=0)
+    np.testing.assert_array_equal(np.signbit(result[:-1]), np.signbit(x[:-1]))
+
+
 @pytest.mark.parametrize(
     ("x_shape", "y_shape"),
     [((), ()), ((3, 1, 600), (4, 1)), ((2, 1, 3, 1), (1, 5, 1, 7)), ((0, 3), (1,)), ((1,), (2, 0))],

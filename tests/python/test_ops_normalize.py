@@ -70,6 +70,18 @@ def test_batch_norm_takes_any_rank(shape):
     )
 
 
+@pytest.mark.parametrize("shape", [(4, 6), (2, 6, 5), (2, 6, 3, 2)])
+def test_batch_norm_of_features_far_from_zero_is_tuned_and_precise(shape):
+    x, mean = noise(*shape) + np.float32(1e6), np.full(6, 1e6, np.float32)
+    scale, bias, variance = noise(6), noise(6, seed=1), abs(noise(6, seed=2))
+    y = tenon.ops.batch_norm(tenon.input("x", x.dtype, shape), scale, bias, mean, variance)
+    model = tenon.compile({"y": y}, device="cpu")
+    (result,) = model.run({"x": x}).values()
+    expected = (np.float64(x).swapaxes(1, -1) - mean) / np.sqrt(variance + 1e-5) * scale + bias
+    np.testing.assert_allclose(result, expected.swapaxes(1, -1), 1e-5, 1e-5)
+    assert {node["backend"] for node in model.plan()["nodes"]} == {"simd"}
+
+
 def test_batch_norm_without_spatial_has_parameters_per_position():
     inputs = [noise(2, 3, 4), *(abs(noise(3, 4, seed=seed)) for seed in range(4))]
     Node("BatchNormalization", *inputs, opset=7, spatial=0).check_with_peer()

@@ -90,7 +90,7 @@ def test_integer_products_are_exact_beyond_float32():
     expected = (x.astype(np.int32) - x_zero[:, None]) @ (y.astype(np.int32) - y_zero)
     assert expected.min() > 2**24
     Node("MatMulInteger", x, y, x_zero, y_zero).check(expected)
-    check(Node("MatMulInteger", x, y, x_zero[0], y_zero))
+    check(Node("MatMulInteger", x, y, x_zero[0], y_zero), "quantized_fc")
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
@@ -103,6 +103,7 @@ def test_matrix_products(dtype, columns):
     check(
         microsoft("MatMulIntegerToFloat", x, y[0], SCALE, y[1], x_zero, y[2], bias), "quantized_fc"
     )
+    check(Node("MatMulInteger", x, y[0], x_zero, y[2]), "quantized_fc")
     gemm = x[0], SCALE, x_zero, y[0].T.copy(), *y[1:], whole(np.int16, 70).astype(np.int32)
     check(microsoft("QGemm", *gemm, transB=1, alpha=0.5), "quantized_fc")
     check(microsoft("QGemm", *gemm, SCALE * 9, x_zero, transB=1), "quantized_fc")
@@ -115,7 +116,7 @@ def test_convolutions(group):
     bias = whole(np.int16, 6).astype(np.int32)
     inputs = x, SCALE, zero, w, scales(6), np.zeros(6, np.int8), SCALE * 5, zero, bias
     check(Node("QLinearConv", *inputs, **window), "quantized_conv")
-    check(Node("ConvInteger", x, w.view(np.uint8), zero, zero, **window))
+    check(Node("ConvInteger", x, w.view(np.uint8), zero, zero, **window), "quantized_conv")
 
 
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])

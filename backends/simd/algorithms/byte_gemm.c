@@ -14,7 +14,7 @@ enum {
 
 simd_byte_format simd_format_of(const tn_tensor parameters[2]) {
     const uint8_t flip = simd_flip_to_unsigned(parameters[1].dtype);
-    return (simd_byte_format){*(const float *)parameters[0].data,
+    return (simd_byte_format){(float)tn_load_double(parameters[0].dtype, parameters[0].data, 0),
                               *(const uint8_t *)parameters[1].data ^ flip, flip};
 }
 
@@ -157,6 +157,10 @@ static void activate(const simd_byte_product *product) {
     simd_isa()->map(&product->epilogue.activation, results, product->out);
 }
 
+static size_t result_bytes(const simd_byte_gemm *gemm) {
+    return gemm->result ? 1 : gemm->gives_sums ? sizeof(double) : sizeof(float);
+}
+
 static void multiply_panel(const job *plan, block *rows, size_t index, size_t next) {
     const simd_byte_gemm *gemm = plan->gemm;
     const simd_byte_weights *weights = gemm->weights;
@@ -187,7 +191,8 @@ static void multiply_panel(const job *plan, block *rows, size_t index, size_t ne
         .columns = panel.columns,
         .epilogue = simd_epilogue_at(&gemm->epilogue, start, column),
         .result = gemm->result,
-        .out = (char *)gemm->out + start * (gemm->result ? 1 : sizeof(float)),
+        .gives_sums = gemm->gives_sums,
+        .out = (char *)gemm->out + start * result_bytes(gemm),
         .out_stride = weights->columns};
     weights->routines->multiply(&product);
     if (!gemm->result && gemm->epilogue.activation.kind != SIMD_IDENTITY)

@@ -18,7 +18,8 @@ typedef struct simd_byte_gemm {
     const uint8_t *x; /* channels last */
     simd_byte_format format;
     simd_epilogue epilogue;
-    const simd_byte_format *result; /* as in simd_byte_product */
+    const simd_byte_format *result; /* these two as in simd_byte_product */
+    bool gives_sums;
     void *out, *scratch;
     bool backward; /* starts with the weights that a forward run has left in the cache */
 } simd_byte_gemm;

@@ -18,11 +18,25 @@ static bool is_depth_first(const tn_launch *launch) {
     return !is_conv(launch) && !launch->call.attrs[TN_FC_TRANSPOSE_WEIGHT].i;
 }
 
+static bool is_one(const tn_tensor *scale) {
+    return scale->data && tn_element_count(scale) == 1 &&
+           tn_load_double(scale->dtype, scale->data, 0) == 1;
+}
+
+/* Whole numbers, which a float32 would round. */
+static bool gives_sums(const tn_call *call) {
+    return call->outputs->dtype == TENON_FLOAT64 && is_one(&call->inputs[TN_PRODUCT_X_SCALE]) &&
+           is_one(&call->inputs[TN_PRODUCT_WEIGHT_SCALE]) &&
+           !tn_optional_input(call, TN_PRODUCT_BIAS) &&
+           !tn_optional_input(call, TN_PRODUCT_ADDEND) &&
+           tn_call_activation(call).kind == TN_ACTIVATION_NONE;
+}
+
 static const char *supports_product(const tn_launch *launch) {
     const tn_call *call = &launch->call;
     const tn_tensor *weight = &call->inputs[TN_PRODUCT_WEIGHT];
     const tn_activation_kind activation = tn_call_activation(call).kind;
-    if (call->inputs[TN_PRODUCT_X_SCALE].dtype != TENON_FLOAT32)
+    if (call->inputs[TN_PRODUCT_X_SCALE].dtype != TENON_FLOAT32 && !gives_sums(call))
         return "it needs float32 scales";
     if (tn_optional_input(call, TN_PRODUCT_Y_SCALE) &&
         (tn_optional_input(call, TN_PRODUCT_ADDEND) ||
@@ -140,6 +154,7 @@ static tenon_status run_product(tn_launch *launch) {
                            .window = &plan->window,
                            .x = inputs[TN_PRODUCT_X].data,
                            .format = simd_format_of(&inputs[TN_PRODUCT_X_SCALE]),
+                           .gives_sums = launch->call.outputs->dtype == TENON_FLOAT64,
                            .scratch = simd_scratch(launch, plan->scratch)};
     if (tn_optional_input(&launch->call, TN_PRODUCT_Y_SCALE)) {
         result = simd_format_of(&inputs[TN_PRODUCT_Y_SCALE]);

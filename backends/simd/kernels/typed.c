@@ -148,6 +148,7 @@ const tn_kernel simd_typed_kernels[] = {
     TYPED("round", REALS),
     TYPED("is_nan", REALS),
     TYPED("sqrt", ONE(FLOAT64)),
+    TYPED("tanh", ONE(FLOAT64)),
     TYPED("reciprocal", ONE(FLOAT64)),
     TYPED("bitwise_and", WRAPPING),
     TYPED("bitwise_or", WRAPPING),

@@ -135,6 +135,16 @@ static void store_floats(const simd_byte_product *p, const tile *t) {
     }
 }
 
+static void store_sums(const simd_byte_product *p, const tile *t) {
+    for (size_t r = 0; r < t->count; r++) {
+        int32_t sums[PANEL_WIDTH];
+        memcpy(sums, t->sums[r], sizeof sums);
+        double *out = (double *)p->out + (t->first + r) * p->out_stride;
+        for (size_t column = 0; column < p->columns; column++)
+            out[column] = sums[column];
+    }
+}
+
 static void store_bytes(const simd_byte_product *p, const tile *t, rounding to) {
     const size_t stride = p->out_stride, rows = t->count, columns = p->columns;
     uint8_t *out = (uint8_t *)p->out + t->first * stride;
@@ -221,6 +231,8 @@ static void multiply_bytes(const simd_byte_product *p) {
             store_panel_bytes(p, &t, to);
         else if (p->result)
             store_bytes(p, &t, to);
+        else if (p->gives_sums)
+            store_sums(p, &t);
         else
             store_floats(p, &t);
     }

@@ -51,6 +51,7 @@ typedef struct simd_byte_product {
     /* Floats are left for the caller to activate. Bytes take a clip, and no residual. */
     simd_epilogue epilogue;
     const simd_byte_format *result; /* NULL for floats */
+    bool gives_sums;                /* as they are, in float64: no scale, and no epilogue */
     void *out;
     size_t out_stride;
 } simd_byte_product;

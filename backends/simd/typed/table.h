@@ -41,6 +41,25 @@ enum {
     OF_w64 = OF_u64 | OF_i64,
 };
 
+/* From m = exp(2|x|) - 1, whose series keeps its precision near 0. libm's does not vectorise. */
+static inline __attribute__((always_inline)) f64 tanh_series(f64 x) {
+    const f64 ln2_high = 0x1.62e42feep-1, ln2_low = 0x1.a39ef35793c76p-33;
+    const f64 twice = 2 * (fabs(x) > 20 ? 20 : fabs(x));
+    /* Adding this rounds to a whole number, and leaves it in the low bits as an exponent. */
+    const f64 magic = 0x1.8p52 + 1023, shifted = twice * 0x1.71547652b82fep0 + magic;
+    const f64 rest = twice - (shifted - magic) * ln2_high - (shifted - magic) * ln2_low;
+    f64 series = 1, power;
+#pragma GCC unroll 12
+    for (int n = 13; n > 1; n--)
+        series = 1 + series * (rest * (1.0 / n));
+    u64 bits;
+    memcpy(&bits, &shifted, sizeof bits);
+    bits <<= 52;
+    memcpy(&power, &bits, sizeof power);
+    const f64 m = power * (series * rest) + (power - 1);
+    return copysign(m / (m + 2), x);
+}
+
 // clang-format off
 #define ORDERED(X, T)                                                                              \
     X(equal, 2, T, flag, x == y)                                                                   \
@@ -115,6 +134,7 @@ enum {
     X(abs, 1, f64, f64, fabs(x))                                                                   \
     X(relu, 1, f64, f64, x < 0 ? 0 : x)                                                            \
     X(sqrt, 1, f64, f64, sqrt(x))                                                                  \
+    X(tanh, 1, f64, f64, tanh_series(x))                                                           \
     X(reciprocal, 1, f64, f64, 1 / x)                                                              \
     X(div, 2, f64, f64, x / y)                                                                     \
     X(not, 1, flag, flag, !x)                                                                      \
