@@ -174,8 +174,8 @@ static void pool_bin(const tn_call *call, const region_axis axes[2], int64_t bat
     }
 }
 
-static tenon_status prepare_roi_align(tn_launch *launch) {
-    launch->scratch_bytes = (size_t)launch->call.outputs->dims[1] * sizeof(double);
+static tenon_status prepare_regions(tn_launch *launch) {
+    launch->scratch_bytes = 2 * (size_t)launch->call.outputs->dims[1] * sizeof(double);
     return TENON_OK;
 }
 
@@ -207,16 +207,22 @@ static index_range pixels_of_bin(const tn_call *call, const double *region, int 
     return (index_range){(int64_t)fmin(fmax(begin, 0), size), (int64_t)fmin(fmax(end, 0), size)};
 }
 
-static double largest_pixel(const tn_tensor *x, int64_t plane, index_range rows,
-                            index_range columns) {
-    double largest = rows.begin < rows.end && columns.begin < columns.end ? -INFINITY : 0;
+/* The channels are the inner loop, since a bin is only a few pixels wide. */
+static void largest_pixels(const tn_tensor *x, int64_t image, index_range rows, index_range columns,
+                           double *largest) {
+    const int64_t channels = x->dims[1], plane = x->dims[2] * x->dims[3];
+    double *pixel = largest + channels;
+    for (int64_t channel = 0; channel < channels; channel++)
+        largest[channel] = rows.begin < rows.end && columns.begin < columns.end ? -INFINITY : 0;
     for (int64_t row = rows.begin; row < rows.end; row++) {
         for (int64_t column = columns.begin; column < columns.end; column++) {
-            double pixel = tn_real_at(x, (plane * x->dims[2] + row) * x->dims[3] + column);
-            largest = pixel > largest || isnan(pixel) ? pixel : largest;
+            tn_load_doubles(x, image * channels * plane + row * x->dims[3] + column, plane,
+                            channels, pixel);
+            for (int64_t i = 0; i < channels; i++)
+                largest[i] =
+                    (pixel[i] > largest[i]) | (pixel[i] != pixel[i]) ? pixel[i] : largest[i];
         }
     }
-    return largest;
 }
 
 static tenon_status run_max_roi_pool(tn_launch *launch) {
@@ -232,11 +238,8 @@ static tenon_status run_max_roi_pool(tn_launch *launch) {
         for (int64_t bin = 0; bin < bins; bin++) {
             index_range rows = pixels_of_bin(call, region, 2, bin / out->dims[3]);
             index_range columns = pixels_of_bin(call, region, 3, bin % out->dims[3]);
-            for (int64_t channel = 0; channel < channels; channel++) {
-                double largest =
-                    largest_pixel(x, (int64_t)region[0] * channels + channel, rows, columns);
-                tn_store_doubles(out, (roi * channels + channel) * bins + bin, 1, 1, &largest);
-            }
+            largest_pixels(x, (int64_t)region[0], rows, columns, launch->scratch);
+            tn_store_doubles(out, roi * channels * bins + bin, bins, channels, launch->scratch);
         }
     }
     return TENON_OK;
@@ -245,7 +248,7 @@ static tenon_status run_max_roi_pool(tn_launch *launch) {
 const tn_kernel tn_reference_image[] = {
     {.op = "grid_sample", .run = run_grid_sample},
     {.op = "affine_grid", .run = run_affine_grid},
-    {.op = "roi_align", .prepare = prepare_roi_align, .run = run_roi_align},
-    {.op = "max_roi_pool", .run = run_max_roi_pool},
+    {.op = "roi_align", .prepare = prepare_regions, .run = run_roi_align},
+    {.op = "max_roi_pool", .prepare = prepare_regions, .run = run_max_roi_pool},
     {0},
 };

@@ -36,6 +36,7 @@ static const tn_kernel *const families[] = {
     simd_gather_elements_kernels,
     simd_integer_matmul_kernels,
     simd_sample_kernels,
+    simd_select_kernels,
     simd_fold_kernels,
     simd_packed_attention_kernels,
     simd_rearrange_kernels,

@@ -9,6 +9,7 @@ const kernel_case normalize_cases[] = {
     {SOFTMAX, "[5,1]"},
     {SOFTMAX, "[2,0]"},
     {SOFTMAX " hardmax", "[2,7,19]~-5:5", "axis=1"},
+    {"hardmax", "[2,7,131]!", "axis=1"},
     {SOFTMAX, "[131,257]~-9:9", "axis=1"},
 
     {"layer_norm", "[3,37] $[37] $[37]", .dtypes = TN_FLOAT_DTYPES},

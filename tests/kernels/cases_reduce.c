@@ -26,6 +26,13 @@ const kernel_case reduce_cases[] = {
     {"reduce_sum reduce_mean", "[100003]~0:1"},
     {"arg_max arg_min", "[3,5,7]?", "axis=1", TN_NUMBER_DTYPES},
     {"arg_max arg_min", "[3,7]=1,2,2", "axis=1 select_last_index=1 keep_dims=1"},
+    {"arg_max arg_min", "[5,1031]", "axis=1"},
+    {"arg_max arg_min", "[9,700]!", "axis=1"},
+    {"arg_max arg_min", "[3,600]=0,-0,-inf,1,1,-inf,0", "axis=1"},
+    {"arg_max arg_min", "[2,9,131]=0,-0,inf,1,nan,1,-1,2,2,-1,0,3,-3", "axis=1"},
+    {"reduce_sum reduce_mean reduce_max reduce_min", "[9,101]!", "axes=1", F32_F64},
+    {"reduce_max reduce_min", "[9,101]~-999:999", "axes=1", TN_NUMBER_DTYPES},
+    {"cum_sum", "[2,9,301] $int64[]=1"},
     {"cum_sum cum_prod", "[3,5,7] $int64[]=1", "exclusive=1 reverse=1"},
     /* Outside a launcher, a process is the only rank. */
     {"common_shape", "int64[2]=3,5 int64[2]=3,5"},

@@ -39,6 +39,8 @@ const kernel_case sampling_cases[] = {
     {"random_uniform", "$int64[2]=3,5", "low=2 high=2"},
     {"random_normal", "$int64[2]=3,5", "mean=2 scale=0"},
     {"top_k", "[3,11]? $int64[1]=4", "axis=1"},
+    {"top_k", "[2,9,67]=0,-0,inf,1,nan,1,-1,-nan,-inf,0,2 $int64[1]=8", "axis=1 largest=0"},
+    {"top_k", "[2,9,67]=0,-0,inf,1,nan,1,-1,-nan,-inf,0,2 $int64[1]=8", "axis=1 largest=1"},
     {"nonzero", "[3,5]=0,1,0,2"},
     {"unique", "[11]=3,1,3,2"},
     {"non_max_suppression", "[1,5,4]~0:9 [1,2,5] int64[1]=3 [1]=0.3"},

@@ -60,16 +60,25 @@ static simd_walk_block block_at(const simd_walk *walk, int64_t row, int64_t colu
     return block;
 }
 
+/* An input that repeats along a long row is spread once for that row, if the row comes alone. */
+static bool goes_row_by_row(const simd_walk *walk) {
+    bool repeats = false;
+    for (int i = 0; i < walk->count; i++)
+        repeats |= !walk->strides[i][SIMD_WALK_COLUMN] && walk->strides[i][SIMD_WALK_ROW];
+    return repeats && walk->dims[SIMD_WALK_COLUMN] > SIMD_PIECE;
+}
+
 static void visit_pieces(void *argument, int64_t begin, int64_t end, int worker) {
     (void)worker;
     const walk_job *job = argument;
     const int64_t *dims = job->walk->dims;
+    const bool single_rows = job->pieces > 1 || goes_row_by_row(job->walk);
     for (int64_t piece = begin; piece < end;) {
         const int64_t row = piece / job->pieces;
         const int64_t column = piece % job->pieces * job->piece_columns;
         simd_walk_block block = block_at(job->walk, row, column);
         const size_t rows_left = (size_t)(dims[SIMD_WALK_ROW] - row % dims[SIMD_WALK_ROW]);
-        block.rows = job->pieces == 1 ? simd_min(rows_left, (size_t)(end - piece)) : 1;
+        block.rows = single_rows ? 1 : simd_min(rows_left, (size_t)(end - piece));
         block.columns =
             simd_min((size_t)job->piece_columns, (size_t)(dims[SIMD_WALK_COLUMN] - column));
         job->visit(job->argument, &block);

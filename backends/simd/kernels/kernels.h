@@ -27,6 +27,7 @@ extern const tn_kernel simd_recurrent_kernels[];
 extern const tn_kernel simd_reduce_kernels[];
 extern const tn_kernel simd_rotary_kernels[];
 extern const tn_kernel simd_sample_kernels[];
+extern const tn_kernel simd_select_kernels[];
 extern const tn_kernel simd_transpose_kernels[];
 extern const tn_kernel simd_typed_kernels[];
 extern const tn_kernel simd_window_kernels[];

@@ -1,8 +1,9 @@
-/* Sums, means and extremes. */
+/* Sums, means, extremes and running sums. */
 #include "ops/reduce/reduce.h"
 
 #include "backends/simd/algorithms/copy.h"
 #include "backends/simd/kernels/kernels.h"
+#include "ops/shapes.h"
 
 enum { SUM, MEAN, LARGEST, SMALLEST };
 enum { STRIP = SIMD_MAX_PANEL_WIDTH };
@@ -127,6 +128,49 @@ static tenon_status run_reduce(tn_launch *launch) {
     return TENON_OK;
 }
 
+/* Negative while it is not known. */
+static int running_axis(const tn_call *call) {
+    const tn_tensor *axis = &call->inputs[1];
+    return axis->data && call->inputs->rank > 0
+               ? tn_axis(tn_load_int(axis->dtype, axis->data, 0), call->inputs->rank)
+               : -1;
+}
+
+static const char *supports_cum_sum(const tn_launch *launch) {
+    const tn_call *call = &launch->call;
+    const int axis = running_axis(call);
+    return axis < 0 || axis == call->inputs->rank - 1 || call->attrs[TN_CUMULATIVE_EXCLUSIVE].i ||
+                   call->attrs[TN_CUMULATIVE_REVERSE].i
+               ? "it only runs forward, along an axis before the last"
+               : NULL;
+}
+
+/* The totals are float64, so that a long axis does not drift. */
+static void accumulate_strips(void *argument, int64_t begin, int64_t end, int worker) {
+    (void)worker;
+    const reduce_pass *pass = argument;
+    const size_t strips = simd_divide_up(pass->inner, STRIP);
+    for (size_t item = (size_t)begin; item < (size_t)end; item++) {
+        const size_t column = item % strips * STRIP, width = simd_min(STRIP, pass->inner - column);
+        double totals[STRIP] = {0};
+        size_t at = item / strips * pass->reduced * pass->inner + column;
+        for (size_t row = 0; row < pass->reduced; row++, at += pass->inner)
+            for (size_t i = 0; i < width; i++)
+                pass->to[at + i] = (float)(totals[i] += pass->from[at + i]);
+    }
+}
+
+static tenon_status run_cum_sum(tn_launch *launch) {
+    const tn_tensor *x = launch->call.inputs;
+    const int axis = running_axis(&launch->call);
+    reduce_pass pass = {(size_t)tn_dims_product(x, 0, axis), (size_t)x->dims[axis],
+                        (size_t)tn_dims_product(x, axis + 1, x->rank), .from = x->data,
+                        .to = launch->call.outputs->data};
+    simd_parallel_for(launch->threads, pass.outer * simd_divide_up(pass.inner, STRIP),
+                      pass.reduced * simd_min(pass.inner, STRIP), accumulate_strips, &pass);
+    return TENON_OK;
+}
+
 #define REDUCE(name, kind)                                                                         \
     {.op = (name),                                                                                 \
      .dtypes = TN_FLOAT32_ONLY,                                                                    \
@@ -141,5 +185,6 @@ const tn_kernel simd_reduce_kernels[] = {
     REDUCE("reduce_mean", MEAN),
     REDUCE("reduce_max", LARGEST),
     REDUCE("reduce_min", SMALLEST),
+    {.op = "cum_sum", .dtypes = TN_FLOAT32_ONLY, .supports = supports_cum_sum, .run = run_cum_sum},
     {0},
 };

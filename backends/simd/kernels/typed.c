@@ -79,7 +79,7 @@ static tenon_status run_typed(tn_launch *launch) {
     return TENON_OK;
 }
 
-static const char *supports_extreme(const tn_launch *launch) {
+static const char *supports_reduction(const tn_launch *launch) {
     const tn_call *call = &launch->call;
     const tn_tensor *axes = tn_optional_input(call, 1);
     const uint32_t bits =
@@ -87,7 +87,7 @@ static const char *supports_extreme(const tn_launch *launch) {
     /* Adding the lowest bit carries through a run of ones. */
     return bits && bits + (bits & (0U - bits)) == 1U << call->inputs->rank
                ? NULL
-               : "it reduces integers along their last axes only";
+               : "it reduces this dtype along its last axes only";
 }
 
 static void reduce_rows(void *argument, int64_t begin, int64_t end, int worker) {
@@ -102,7 +102,7 @@ static void reduce_rows(void *argument, int64_t begin, int64_t end, int worker) 
     }
 }
 
-static tenon_status run_extreme(tn_launch *launch) {
+static tenon_status run_reduction(tn_launch *launch) {
     const size_t rows = simd_count(launch->call.outputs);
     simd_parallel_for(launch->threads, rows, simd_count(launch->call.inputs) / rows, reduce_rows,
                       &launch->call);
@@ -125,6 +125,8 @@ enum {
      .supports = supports_typed,                                                                   \
      .prepare = prepare_typed,                                                                     \
      .run = run_typed}
+#define REDUCTION(name, types)                                                                     \
+    {.op = (name), .dtypes = (types), .supports = supports_reduction, .run = run_reduction}
 
 const tn_kernel simd_typed_kernels[] = {
     TYPED("equal", ORDERED | REALS | ONE(BOOL)),
@@ -162,13 +164,9 @@ const tn_kernel simd_typed_kernels[] = {
     TYPED("xor", ONE(BOOL)),
     TYPED("where", ONE(BOOL)),
     TYPED("cast", ORDERED | REALS | ONE(INT8) | ONE(BOOL)),
-    {.op = "reduce_max",
-     .dtypes = ONE(INT32) | ONE(INT64),
-     .supports = supports_extreme,
-     .run = run_extreme},
-    {.op = "reduce_min",
-     .dtypes = ONE(INT32) | ONE(INT64),
-     .supports = supports_extreme,
-     .run = run_extreme},
+    REDUCTION("reduce_max", SIGNED),
+    REDUCTION("reduce_min", SIGNED),
+    REDUCTION("reduce_sum", ONE(FLOAT64)),
+    REDUCTION("reduce_mean", ONE(FLOAT64)),
     {0},
 };

@@ -42,14 +42,13 @@ enum {
 };
 
 /* From m = exp(2|x|) - 1, whose series keeps its precision near 0. libm's does not vectorise. */
-static inline __attribute__((always_inline)) f64 tanh_series(f64 x) {
+static inline f64 tanh_series(f64 x) {
     const f64 ln2_high = 0x1.62e42feep-1, ln2_low = 0x1.a39ef35793c76p-33;
     const f64 twice = 2 * (fabs(x) > 20 ? 20 : fabs(x));
     /* Adding this rounds to a whole number, and leaves it in the low bits as an exponent. */
     const f64 magic = 0x1.8p52 + 1023, shifted = twice * 0x1.71547652b82fep0 + magic;
     const f64 rest = twice - (shifted - magic) * ln2_high - (shifted - magic) * ln2_low;
     f64 series = 1, power;
-#pragma GCC unroll 12
     for (int n = 13; n > 1; n--)
         series = 1 + series * (rest * (1.0 / n));
     u64 bits;
@@ -58,6 +57,17 @@ static inline __attribute__((always_inline)) f64 tanh_series(f64 x) {
     memcpy(&power, &bits, sizeof power);
     const f64 m = power * (series * rest) + (power - 1);
     return copysign(m / (m + 2), x);
+}
+
+/* NaN gives 0. A mask does that here, which GCC vectorises better when narrowing. */
+static inline f64 clamp(f64 x, f64 least, f64 most) {
+    f64 clamped = x > least ? x : least;
+    clamped = clamped < most ? clamped : most;
+    u64 bits;
+    memcpy(&bits, &clamped, sizeof bits);
+    bits &= 0 - (u64)(x == x);
+    memcpy(&clamped, &bits, sizeof bits);
+    return clamped;
 }
 
 // clang-format off
@@ -112,7 +122,6 @@ static inline __attribute__((always_inline)) f64 tanh_series(f64 x) {
     X(cast, 1, T, other, x)                                                                        \
     X(cast, 1, T, flag, x != 0)                                                                    \
     X(cast, 1, T, u8, CLAMPED(u8, 0, UINT8_MAX))                                                   \
-    X(cast, 1, T, i32, CLAMPED(i32, INT32_MIN, INT32_MAX))                                         \
     X(cast, 1, T, i64, CLAMPED(i64, INT64_MIN, INT64_MAX))
 
 #define CASTS_OF_WHOLE(X, T, value)                                                                \
@@ -143,6 +152,8 @@ static inline __attribute__((always_inline)) f64 tanh_series(f64 x) {
     X(xor, 2, flag, flag, !x != !y)                                                                \
     X(equal, 2, flag, flag, !x == !y)                                                              \
     CASTS_OF_REAL(X, f32, f64) CASTS_OF_REAL(X, f64, f32)                                          \
+    X(cast, 1, f32, i32, CLAMPED(i32, INT32_MIN, INT32_MAX))                                       \
+    X(cast, 1, f64, i32, clamp(x, INT32_MIN, INT32_MAX))                                           \
     CASTS_OF_WHOLE(X, flag, x != 0) CASTS_OF_WHOLE(X, u8, x) CASTS_OF_WHOLE(X, i8, x)              \
     CASTS_OF_WHOLE(X, i32, x) CASTS_OF_WHOLE(X, i64, x)
 // clang-format on
@@ -180,20 +191,35 @@ DEFINE_WHERE(u16)
 DEFINE_WHERE(u32)
 DEFINE_WHERE(u64)
 
-#define EACH_EXTREME(X)                                                                            \
-    X(reduce_max, i32, INT32_MIN, LARGER)                                                          \
-    X(reduce_min, i32, INT32_MAX, SMALLER)                                                         \
-    X(reduce_max, i64, INT64_MIN, LARGER) X(reduce_min, i64, INT64_MAX, SMALLER)
+#define ADDED(a, b) ((a) + (b))
+// clang-format off
+#define EACH_REDUCTION(X)                                                                          \
+    X(reduce_max, i32, INT32_MIN, LARGER, total) X(reduce_min, i32, INT32_MAX, SMALLER, total)     \
+    X(reduce_max, i64, INT64_MIN, LARGER, total) X(reduce_min, i64, INT64_MAX, SMALLER, total)     \
+    X(reduce_max, f64, -INFINITY, LARGER, total) X(reduce_min, f64, INFINITY, SMALLER, total)      \
+    X(reduce_sum, f64, 0, ADDED, total) X(reduce_mean, f64, 0, ADDED, total / (f64)count)
+// clang-format on
 
-#define DEFINE_EXTREME(op, T, worst, BETTER)                                                       \
+/* In lanes, since the compiler may not reorder floats itself. */
+#define DEFINE_REDUCTION(op, T, start, FOLD, result)                                               \
     static void op##_##T(const void *const *inputs, size_t count, void *out) {                     \
-        T best = (worst);                                                                          \
-        for (size_t i = 0; i < count; i++)                                                         \
-            best = BETTER(best, ((const T *)*inputs)[i]);                                          \
-        *(T *)out = best;                                                                          \
+        const T *x = *inputs;                                                                      \
+        T lanes[SIMD_LOOP_STEP], total = (start);                                                  \
+        for (size_t i = 0; i < SIMD_LOOP_STEP; i++)                                                \
+            lanes[i] = total;                                                                      \
+        for (size_t first = 0; first != whole_steps(count); first += SIMD_LOOP_STEP)               \
+            for (size_t i = 0; i < SIMD_LOOP_STEP; i++)                                            \
+                lanes[i] = FOLD(lanes[i], x[first + i]);                                           \
+        for (size_t half = SIMD_LOOP_STEP / 2; half > 0 && whole_steps(count); half /= 2)          \
+            for (size_t i = 0; i < half; i++)                                                      \
+                lanes[i] = FOLD(lanes[i], lanes[half + i]);                                        \
+        total = lanes[0];                                                                          \
+        for (size_t i = whole_steps(count); i < count; i++)                                        \
+            total = FOLD(total, x[i]);                                                             \
+        *(T *)out = (result);                                                                      \
     }
 // NOLINTNEXTLINE(misc-redundant-expression)
-EACH_EXTREME(DEFINE_EXTREME)
+EACH_REDUCTION(DEFINE_REDUCTION)
 
 /* In strips that stay in registers. */
 #define DEFINE_PRODUCT(T, name)                                                                    \
@@ -216,12 +242,12 @@ DEFINE_PRODUCT(u32, simd_multiply_row_32)
 DEFINE_PRODUCT(u64, simd_multiply_row_64)
 
 #define LIST_LOOP(op, arity, T, R, expression) {#op, OF_##T, OF_##R, op##_##T##_##R},
-#define LIST_EXTREME(op, T, worst, BETTER) {#op, OF_##T, OF_##T, op##_##T},
+#define LIST_REDUCTION(op, T, start, FOLD, result) {#op, OF_##T, OF_##T, op##_##T},
 
 const simd_typed_loop simd_typed_loops[] = {
     {"where", OF_w8 | OF_flag, TN_ALL_DTYPES, where_u8},
     {"where", ONE(INT16) | ONE(UINT16) | ONE(FLOAT16) | ONE(BFLOAT16), TN_ALL_DTYPES, where_u16},
     {"where", OF_w32 | OF_f32, TN_ALL_DTYPES, where_u32},
     {"where", OF_w64 | OF_f64, TN_ALL_DTYPES, where_u64},
-    EACH_EXTREME(LIST_EXTREME) EACH_LOOP(LIST_LOOP){"", 0, 0, NULL},
+    EACH_REDUCTION(LIST_REDUCTION) EACH_LOOP(LIST_LOOP){"", 0, 0, NULL},
 };
