@@ -22,6 +22,16 @@ static inline void tn_move(const tn_tensor *to, int64_t to_offset, const tn_tens
         memcpy(target, source, (size_t)(count * size));
 }
 
+/* For loops that would spend their time asking for the size of the dtype. */
+static inline void tn_move_one(size_t size, void *to, int64_t to_offset, const void *from,
+                               int64_t from_offset) {
+    if (size == 4)
+        memcpy((char *)to + to_offset * 4, (const char *)from + from_offset * 4, 4);
+    else
+        memcpy((char *)to + (size_t)to_offset * size,
+               (const char *)from + (size_t)from_offset * size, size);
+}
+
 /* Zero has no bits set in any dtype. */
 static inline void tn_clear(const tn_tensor *tensor, int64_t offset, int64_t count) {
     int64_t size = (int64_t)tn_dtype_size(tensor->dtype);

@@ -28,9 +28,7 @@ TN_ON_ANY_DEVICE double tn_draw_uniform(uint64_t counter) {
 
 TN_ON_ANY_DEVICE double tn_draw_normal(uint64_t counter) {
     const double turn = 6.283185307179586477;
-    /* The cosine of a uniform angle, as a sine within a quarter turn, which costs less. */
-    const double cosine = sin(turn * (fabs(tn_draw_uniform(counter + 1) - 0.5) - 0.25));
-    return sqrt(-2 * log(1 - tn_draw_uniform(counter))) * cosine;
+    return sqrt(-2 * log(1 - tn_draw_uniform(counter))) * cos(turn * tn_draw_uniform(counter + 1));
 }
 
 #endif

@@ -112,14 +112,15 @@ static size_t reserve(tn_launch *launch, size_t count, size_t size) {
     return simd_reserve_scratch(launch, simd_times(count, simd_divide_up(size, sizeof(float))));
 }
 
-/* Axes that shrink go first, so that no image between is larger than both input and output. */
+/* Axes that shrink go first, so that no image between is larger than both input and output.
+ * Those that grow start with the last, whose pass is the slowest, while the image is small. */
 static void plan_passes(tn_launch *launch, uint32_t axes) {
     filter_plan *plan = launch->plan;
     const tn_tensor *out = &launch->call.outputs[0];
     tn_tensor shape = launch->call.inputs[0];
     size_t longest = 0, images[2] = {0, 0};
     for (int i = 0; i < 2 * shape.rank; i++) {
-        const int axis = i % shape.rank;
+        const int axis = i < shape.rank ? i : 2 * shape.rank - 1 - i;
         if (!(axes >> axis & 1) || (i < shape.rank && out->dims[axis] > shape.dims[axis]))
             continue;
         axes &= ~(1U << axis);
