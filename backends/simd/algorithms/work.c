@@ -16,10 +16,5 @@ const simd_routines *simd_isa(void) {
 
 /* One core of an Intel server draws about 10 GB/s, and one of AMD's over twice that. */
 double simd_memory_cost(void) {
-    double per_lane = 2.0;
-#if defined(__GNUC__) && defined(__x86_64__) && !defined(_WIN32)
-    if (__builtin_cpu_is("amd"))
-        per_lane = 1.0;
-#endif
-    return per_lane * (double)simd_isa()->lanes;
+    return (simd_is_amd() ? 1.0 : 2.0) * (double)simd_isa()->lanes;
 }

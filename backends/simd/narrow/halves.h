@@ -14,11 +14,11 @@ VEC_INLINE void add_halves(bool is_bfloat, float x, const uint16_t *weights, vec
     }
 }
 
-/* Memory serves several streams faster than one, so the panel's parts are read together. */
+/* Where that is faster, the panel's parts are read together. */
 VEC_INLINE void sum_halves(bool is_bfloat, const float *x, size_t depth, const uint16_t *panel,
                            float *totals) {
     enum { STREAMS = 4 };
-    const size_t part = depth / STREAMS;
+    const size_t part = simd_prefers_streams(VEC_LANES) ? depth / STREAMS : 0;
     vec sums[2][PANEL_VECTORS];
     VEC_UNROLL
     for (int v = 0; v < PANEL_VECTORS; v++)

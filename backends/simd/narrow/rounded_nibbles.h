@@ -83,7 +83,7 @@ VEC_INLINE void add_block(const ivec *sums, const char *x, const float *scales, 
 }
 
 /* `count` blocks from `first` on, for several rows. Or for one row, which waits on memory, as many
- * more for each further stream: memory serves several faster than one. */
+ * more for each further stream. */
 VEC_INLINE void sum_blocks(int rows, int streams, const simd_rounded_product *p, const char *x,
                            size_t first, size_t count, float *totals) {
     const size_t depth = p->block_depth, header = (size_t)PANEL_WIDTH * (p->has_zeros ? 2 : 1);
@@ -120,14 +120,15 @@ VEC_INLINE void sum_blocks(int rows, int streams, const simd_rounded_product *p,
 }
 
 static void multiply_rounded(const simd_rounded_product *p) {
-    const size_t odd_blocks = p->blocks % NIBBLE_STREAMS;
+    const size_t streamed = simd_prefers_streams(VEC_LANES) ? p->blocks / NIBBLE_STREAMS : 0;
+    const size_t odd_blocks = p->blocks - streamed * NIBBLE_STREAMS;
     for (size_t first = 0; first < p->row_count;) {
         const size_t rows = p->row_count - first >= NIBBLE_ROWS ? NIBBLE_ROWS : 1;
         const char *x = p->rows + first * p->row_bytes;
         _Alignas(vec) float totals[NIBBLE_ROWS * PANEL_WIDTH];
         memset(totals, 0, rows * PANEL_WIDTH * sizeof(float));
         if (rows == 1) {
-            sum_blocks(1, NIBBLE_STREAMS, p, x, 0, p->blocks / NIBBLE_STREAMS, totals);
+            sum_blocks(1, NIBBLE_STREAMS, p, x, 0, streamed, totals);
             sum_blocks(1, 1, p, x, p->blocks - odd_blocks, odd_blocks, totals);
         } else {
             for (size_t r = 0; r < rows; r++)

@@ -107,9 +107,8 @@ VEC_INLINE void accumulate_tile(int rows, int vectors, const simd_product *produ
     at->ahead_offset = ahead - (uintptr_t)product->ahead;
 }
 
-/* A single row waits on memory, which serves several streams faster than one, and better without
- * prefetches. It cuts the panel into parts, at most as many as a tile has rows, and reads them
- * together. */
+/* A single row waits on memory, which serves it best without prefetches. It cuts the panel into
+ * parts, at most as many as a tile has rows, and reads them together as streams. */
 VEC_INLINE void accumulate_row(size_t parts, int vectors, const simd_product *product,
                                const float *row, tile_sums sums) {
     const size_t width = (size_t)vectors * VEC_LANES;
@@ -138,7 +137,7 @@ VEC_INLINE void accumulate_row(size_t parts, int vectors, const simd_product *pr
 VEC_INLINE void multiply_tile(int rows, int vectors, const simd_product *product, tile_place *at) {
     tile_sums sums;
     start_tile(rows, vectors, product, at->first_row, sums);
-    if (rows == 1 && product->depth <= SHALLOW_DEPTH)
+    if (rows == 1 && (product->depth <= SHALLOW_DEPTH || !simd_prefers_streams(VEC_LANES)))
         accumulate_row(SHALLOW_PARTS, vectors, product, product->rows[at->first_row], sums);
     else if (rows == 1)
         accumulate_row(SIMD_TILE_ROWS, vectors, product, product->rows[at->first_row], sums);

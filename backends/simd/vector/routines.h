@@ -209,6 +209,19 @@ typedef struct simd_routines {
 
 extern const simd_routines simd_routines_avx2, simd_routines_avx512, simd_routines_neon;
 
+static inline bool simd_is_amd(void) {
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(_WIN32)
+    return __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}
+
+/* Memory serves several short streams faster than one long one, except to AMD's AVX-512 cores. */
+static inline bool simd_prefers_streams(size_t lanes) {
+    return lanes < SIMD_MAX_LANES || !simd_is_amd();
+}
+
 static inline size_t simd_min(size_t a, size_t b) {
     return a < b ? a : b;
 }
