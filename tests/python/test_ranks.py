@@ -155,9 +155,14 @@ def test_another_ranks_findings_join_the_report(mpirun, run_check):
     assert causes["no_such_device"].startswith(f"on {HOST} (rank 1): ")
 
 
-def test_a_rank_that_never_joins_does_not_hang_run_check(mpirun, run_check, monkeypatch):
+def test_a_rank_that_never_joins_does_not_hang_run_check(mpirun, run_check, tmp_path, monkeypatch):
     monkeypatch.setenv("TENON_CHECK_TIMEOUT", "1")
-    done = mpirun([run_check, "--json"], ["sleep", "1000"])
+    # The silent rank outlasts run_check and then ends: a busy MPICH sometimes fails to kill it.
+    ended = tmp_path / "ended"
+    done = mpirun(
+        ["sh", "-c", '"$0" --json; status=$?; touch "$1"; exit $status', run_check, ended],
+        ["sh", "-c", 'until [ -e "$0" ]; do sleep 0.1; done', ended],
+    )
     assert done.returncode != 0
     report, _ = json.JSONDecoder().raw_decode(done.stdout.lstrip())
     assert "waiting for every rank to start" in check_named(report, "multi_machine")["detail"]
