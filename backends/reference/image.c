@@ -207,11 +207,6 @@ static index_range pixels_of_bin(const tn_call *call, const double *region, int 
     return (index_range){(int64_t)fmin(fmax(begin, 0), size), (int64_t)fmin(fmax(end, 0), size)};
 }
 
-/* NaN wins. With no branch, so that a loop of these vectorises. */
-static double larger(double best, double x) {
-    return ((x > best) | (x != x)) ? x : best;
-}
-
 /* The channels are the inner loop, since a bin is only a few pixels wide. */
 static void largest_pixels(const tn_tensor *x, int64_t image, index_range rows, index_range columns,
                            double *largest) {
@@ -224,7 +219,7 @@ static void largest_pixels(const tn_tensor *x, int64_t image, index_range rows, 
             tn_load_doubles(x, image * channels * plane + row * x->dims[3] + column, plane,
                             channels, pixel);
             for (int64_t i = 0; i < channels; i++)
-                largest[i] = larger(largest[i], pixel[i]);
+                largest[i] = tn_larger(largest[i], pixel[i]);
         }
     }
 }

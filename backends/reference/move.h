@@ -7,14 +7,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Both tensors have one dtype. An empty one may have no data. */
-static inline void tn_move(const tn_tensor *to, int64_t to_offset, const tn_tensor *from,
-                           int64_t from_offset, int64_t count) {
-    int64_t size = (int64_t)tn_dtype_size(to->dtype);
-    if (count <= 0)
-        return;
-    char *target = (char *)to->data + to_offset * size;
-    const char *source = (const char *)from->data + from_offset * size;
+/* For loops that would spend their time asking for the size of the dtype. */
+static inline void tn_move_sized(int64_t size, void *to, int64_t to_offset, const void *from,
+                                 int64_t from_offset, int64_t count) {
+    char *target = (char *)to + to_offset * size;
+    const char *source = (const char *)from + from_offset * size;
     /* A constant size makes the copy of one element one move. */
     if (count * size == 4)
         memcpy(target, source, 4);
@@ -22,14 +19,12 @@ static inline void tn_move(const tn_tensor *to, int64_t to_offset, const tn_tens
         memcpy(target, source, (size_t)(count * size));
 }
 
-/* For loops that would spend their time asking for the size of the dtype. */
-static inline void tn_move_one(size_t size, void *to, int64_t to_offset, const void *from,
-                               int64_t from_offset) {
-    if (size == 4)
-        memcpy((char *)to + to_offset * 4, (const char *)from + from_offset * 4, 4);
-    else
-        memcpy((char *)to + (size_t)to_offset * size,
-               (const char *)from + (size_t)from_offset * size, size);
+/* Both tensors have one dtype. An empty one may have no data. */
+static inline void tn_move(const tn_tensor *to, int64_t to_offset, const tn_tensor *from,
+                           int64_t from_offset, int64_t count) {
+    if (count > 0)
+        tn_move_sized((int64_t)tn_dtype_size(to->dtype), to->data, to_offset, from->data,
+                      from_offset, count);
 }
 
 /* Zero has no bits set in any dtype. */

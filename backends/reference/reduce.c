@@ -14,7 +14,7 @@ static inline double fold_real(int variant, double total, double x) {
     case PROD:
         return total * x;
     case MAX:
-        return ((x > total) | (x != x)) ? x : total;
+        return tn_larger(total, x);
     case MIN:
         return ((x < total) | (x != x)) ? x : total;
     default:

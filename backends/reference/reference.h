@@ -103,6 +103,11 @@ static inline int64_t tn_line_start(tn_lines lines, int64_t line) {
     return line / lines.step * lines.step * lines.length + line % lines.step;
 }
 
+/* NaN wins. With no branch, so that a loop of these vectorises. */
+static inline double tn_larger(double best, double x) {
+    return ((x > best) | (x != x)) ? x : best;
+}
+
 /* Of two loaded integers, given that uint64 travels in int64's bits. */
 static inline bool tn_int_less(tenon_dtype dtype, int64_t a, int64_t b) {
     return dtype == TENON_UINT64 ? (uint64_t)a < (uint64_t)b : a < b;

@@ -119,7 +119,7 @@ static tenon_status run_max_unpool(tn_launch *launch) {
     int64_t strides[TN_MAX_RANK], indices[TN_RUN_LENGTH];
     const int64_t count = tn_element_count(call->inputs), limit = tn_element_count(counted);
     const bool is_padded = !tn_same_shape(counted, out);
-    const size_t size = tn_dtype_size(out->dtype);
+    const int64_t size = (int64_t)tn_dtype_size(out->dtype);
     tn_dense_strides(out, strides);
     tn_clear(out, 0, tn_element_count(out));
     for (int64_t i = 0; i < count; i++) {
@@ -132,7 +132,7 @@ static tenon_status run_max_unpool(tn_launch *launch) {
             target += index % counted->dims[axis] * strides[axis];
             index /= counted->dims[axis];
         }
-        tn_move_one(size, out->data, target, call->inputs->data, i);
+        tn_move_sized(size, out->data, target, call->inputs->data, i, 1);
     }
     return TENON_OK;
 }
